@@ -7,7 +7,6 @@ from itertools import pairwise
 from random import Random
 
 import pytest
-
 from reflectune.data.templates import TEMPLATES
 from reflectune.data.templates._draft import Draft
 
@@ -16,8 +15,8 @@ LEVELS = (0, 1, 2)
 EQUATION = re.compile(r"(\d+(?: [-+*/] \d+)+) = (\d+)")
 # A step may use a number that the question does not state only if one of these words implies it.
 IMPLIED = {
-    2: "half|twice|doubled|rectangular|between them|the same number each",
-    3: "a third|tripled",
+    2: "half|twice|rectangular|between them|the same number each",
+    3: "a third|three times",
     4: "a quarter|square",
     7: "weeks",
     12: "dozen|feet",

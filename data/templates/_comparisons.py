@@ -32,7 +32,7 @@ def age_from_the_past(rng: Random, level: int) -> Story:
     older, younger = rng.randint(22, 32), rng.randint(2, 7)
     s = Draft()
     s.say(f"{p} is {then + ago} years old today.")
-    s.say(f"When {p.he} moved to a new town {ago} years ago, {p.his} aunt was {factor} times as old as {p.he} was.")
+    s.say(f"When {p.his} family moved house {ago} years ago, {p.his} aunt was {factor} times as old as {p} was then.")
     then = s.minus(then + ago, ago, f"At the move {p} was # years old.")
     aunt = s.times(then, factor, "The aunt was # years old then.")
     age = s.plus(aunt, ago, "Today the aunt is # years old.")

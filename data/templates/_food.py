@@ -71,7 +71,7 @@ def jars_of_jam(rng: Random, level: int) -> Story:
     if level >= 1:
         s.say(f"{p.he} uses {kept} grams of it to fill some tarts.")
         grams = s.minus(grams, kept, "After the tarts # grams remain.")
-    s.say(f"{p.he} pours all the jam in the pot into jars that hold {jar} grams each.")
+    s.say(f"{p.he} pours {'the rest' if level else 'all of it'} into jars that hold {jar} grams each.")
     jars = s.divide(grams, jar, "That fills # jars.")
     if level >= 2:
         s.say(f"{p.he} gives {gifts} of the jars to a neighbor.")

@@ -32,7 +32,7 @@ def ticket_exchange(rng: Random, level: int) -> Story:
     s = Draft()
     s.say(f"{p} wins {tickets} tickets playing games at an arcade.")
     if level >= 1:
-        s.say(f"A friend hands over {gift} more tickets as a present.")
+        s.say(f"{p.he} gets {gift} more tickets from a friend.")
         tickets = s.plus(tickets, gift, f"{p} has # tickets.")
     s.say(f"The prize counter gives {bundle} {prizes} for every {cost} tickets, and {p} trades in all {p.his} tickets.")
     trades = s.divide(tickets, cost, f"{p} can make # trades.")

@@ -67,7 +67,7 @@ def rope_left(rng: Random, level: int) -> Story:
 def weight_of_one(rng: Random, level: int) -> Story:
     thing = rng.choice(("brick", "paving stone", "dumbbell", "melon"))
     count, crate = rng.randint(4, 12), rng.randint(5, 18)
-    total, straw, tools = crate + count * rng.randint(7, 12), count, count * rng.randint(2, 3)
+    total, straw, tools = crate + count * rng.randint(8, 14), count * rng.randint(1, 2), count * rng.randint(2, 3)
     s = Draft()
     s.say(f"A wooden crate is packed with {count} {thing}s that all weigh the same.")
     s.say(f"The packed crate weighs {total} pounds, and the empty crate weighs {crate} pounds.")

@@ -80,7 +80,7 @@ def surviving_seedlings(rng: Random, level: int) -> Story:
         s.say(f"Snails destroy {eaten} of the plants.")
         plants = s.minus(plants, eaten, "The snails leave # plants.")
     if level >= 2:
-        s.say(f"{p} then buys {bought} more plants to fill the gaps.")
+        s.say(f"{p} then buys {bought} more plants from a nursery.")
         s.plus(plants, bought, f"With the new ones {p.he} has # plants.")
     return s.ask(f"How many plants does {p.he} have in the end?")
 
@@ -90,7 +90,7 @@ def doubling_lilies(rng: Random, level: int) -> Story:
     start, removed, more = rng.randint(8, 30), rng.randint(20, 36), rng.randint(5, 19)
     s = Draft()
     s.say(f"In April, {p} counts {start} lily pads on a {place}.")
-    s.say("By May the number of lily pads has doubled, and by June the May number has tripled.")
+    s.say("In May there are twice as many, and in June there are three times as many as in May.")
     may = s.times(start, 2, "In May there are # lily pads.")
     pads = s.times(may, 3, "In June there are # lily pads.")
     if level >= 1:

@@ -70,10 +70,10 @@ def percent_of_students(rng: Random, level: int) -> Story:
     german, latin, switch = rng.randint(18, 45), rng.randint(8, 16), rng.randint(2, 7)
     s = Draft()
     s.say(f"Each of the {students} students at a school takes exactly one language class.")
+    s.say(f"Of all the students, {rate}% take {language}.", f"Another {german} students take German.")
     first = s.percent(rate, students, f"{language} has # students.")
     rest = s.minus(students, first, "The other classes have # students.")
     rest = s.minus(rest, german, "Without the German class that leaves # students.")
-    s.say(f"Of all the students, {rate}% take {language}.", f"Another {german} students take German.")
     if level >= 1:
         s.say(f"A group of {latin} students take Latin.")
         rest = s.minus(rest, latin, "Without the Latin class that leaves # students.")
@@ -81,7 +81,7 @@ def percent_of_students(rng: Random, level: int) -> Story:
     if level >= 2:
         s.say(f"Then {switch} students switch from German to French.")
         s.plus(rest, switch, "After the switch French has # students.")
-    return s.ask("How many students take French now?")
+    return s.ask(f"How many students take French{' now' if level >= 2 else ''}?")
 
 
 def choir_ratio(rng: Random, level: int) -> Story:

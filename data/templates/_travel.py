@@ -46,7 +46,7 @@ def fuel_cost(rng: Random, level: int) -> Story:
 def passengers(rng: Random, level: int) -> Story:
     vehicle = rng.choice(("tram", "train", "bus"))
     start, leaving, factor = 2 * rng.randint(10, 22), 2 * rng.randint(2, 5), rng.randint(2, 4)
-    boarding = rng.randint(3, 12)
+    boarding = rng.randint(3, 11)
     s = Draft()
     s.say(f"A {vehicle} sets off with {start} passengers.")
     s.say(f"At the first stop, {leaving} passengers get off, and {factor} times that many get on.")
@@ -92,10 +92,10 @@ def cyclists_apart(rng: Random, level: int) -> Story:
     second = s.times(hours, slow, f"{b} rides # miles.")
     gap = s.plus(first, second, "They are then # miles apart.")
     if level >= 1:
-        s.say(f"Then {a} rides {onward} more miles in the same direction as before.")
+        s.say(f"Then {b} rests while {a} rides {onward} miles farther away.")
         gap = s.plus(gap, onward, f"{a}'s extra ride makes the gap # miles.")
     if level >= 2:
-        s.say(f"{b} turns around and rides {back} miles back.")
+        s.say(f"Finally, {a} rests while {b} rides {back} miles toward {a}.")
         s.minus(gap, back, f"{b}'s ride back makes the gap # miles.")
     return s.ask("How many miles apart are they now?")
 

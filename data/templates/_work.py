@@ -69,7 +69,7 @@ def days_on_the_job(rng: Random, level: int) -> Story:
     away, boots = rng.randint(2, 5), 5 * rng.randint(5, 11) + rng.randint(1, 4)
     s = Draft()
     s.say(f"{p} is hired to help repair a {site} for {weeks} weeks and {days} days.")
-    s.say(f"{p.he} gets a food allowance of ${daily} for every day, including weekends.")
+    s.say(f"{p.he} gets a food allowance of ${daily} for every day of the job, including weekends.")
     in_weeks = s.times(weeks, 7, "The full weeks have # days.")
     total = s.plus(in_weeks, days, "The job is planned to last # days.")
     if level >= 1:
@@ -85,8 +85,8 @@ def days_on_the_job(rng: Random, level: int) -> Story:
 def hours_from_the_bill(rng: Random, level: int) -> Story:
     p, trade = rng.choice(PEOPLE), rng.choice(("plumber", "roofer", "carpenter", "locksmith"))
     fee, hourly = 5 * rng.randint(4, 12), 5 * rng.randint(4, 9)
-    bill = fee + hourly * rng.randint(6, 9)
-    parts, disposal = hourly * rng.randint(2, 3), hourly
+    bill = fee + hourly * rng.randint(7, 10)
+    parts, disposal = hourly * rng.randint(2, 3), hourly * rng.randint(1, 2)
     s = Draft()
     s.say(f"A {trade} charges a fixed fee of ${fee} for a visit, plus ${hourly} for each hour of work.")
     s.say(f"After one visit, {p} gets a bill for ${bill} in total.")
