@@ -7,6 +7,7 @@ from itertools import pairwise
 from random import Random
 
 import pytest
+
 from reflectune.data.templates import TEMPLATES
 from reflectune.data.templates._draft import Draft
 

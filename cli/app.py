@@ -1,0 +1,39 @@
+"""The commands, assembled."""
+
+from typing import Annotated
+
+import typer
+
+from . import browse, compile, evaluate, solve, sweep
+
+app = typer.Typer(
+    name="reflectune",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command("compile")(compile.command)
+app.command("solve")(solve.command)
+app.command("evaluate")(evaluate.command)
+app.command("sweep")(sweep.command)
+app.command("list")(browse.list_command)
+app.command("ui")(browse.ui_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"reflectune {version('reflectune')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Compile math-reasoning programs for your model, and measure what they gain and cost."""

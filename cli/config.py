@@ -1,0 +1,41 @@
+"""`--config FILE.toml`: a command's options, read from a file."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from ..runtime.errors import InputError, unknown_name
+
+
+def apply_config(context: typer.Context, path: Path | None) -> Path | None:
+    """Make the file's values the command's defaults. Its keys are the flags' names without the leading dashes."""
+    if path is None:
+        return None
+    names = {flag[2:]: each.name for each in context.command.params for flag in each.opts if flag.startswith("--")}
+    del names["config"]
+    defaults = {}
+    for key, value in _read(path).items():
+        flag = key.replace("_", "-")
+        if flag not in names:
+            raise unknown_name(f"option in {path}:", key, names)
+        if flag == "lm-option" and isinstance(value, dict):
+            value = [f"{name}={each if isinstance(each, str) else json.dumps(each)}" for name, each in value.items()]
+        elif flag == "lm-option" and isinstance(value, str):
+            value = [value]
+        elif flag != "lm-option":
+            value = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        defaults[str(names[flag])] = value
+    context.default_map = defaults
+    return path
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path given to --config.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}. Correct it.") from None

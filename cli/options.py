@@ -1,0 +1,72 @@
+"""The options that commands share, and the reading of their text."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from ..runtime.errors import InputError
+from ..runtime.local.catalog import DEFAULT_MODEL
+from .config import apply_config
+
+Program = Annotated[str, Option(metavar="NAME|FILE", help="A program's name (see `list`) or file.")]
+Data = Annotated[str, Option(metavar="NAME|FILE", help="A data set's name (see `list`) or a JSON Lines file.")]
+Lm = Annotated[
+    str | None,
+    Option(metavar="MODEL", help=f"A DSPy model string or local/…; by default the program's own, or {DEFAULT_MODEL}."),
+]
+ApiBase = Annotated[str | None, Option(metavar="URL", help="A chat-completions server, with --lm openai/NAME.")]
+LmOptions = Annotated[
+    list[str] | None,
+    Option("--lm-option", metavar="KEY=VALUE", help="A model option, such as max_tokens=800. Repeats."),
+]
+Gate = Annotated[str | None, Option(metavar="NAME", help="agreement (the default), none, or oracle (needs the key).")]
+GateSamples = Annotated[int | None, Option(metavar="N", help="How many samples the agreement gate may draw (1).")]
+Depth = Annotated[int | None, Option(metavar="N", help="The most layers after the first attempt.")]
+Style = Annotated[str | None, Option(metavar="NAME", help="MAPS: compact (the default on local models) or paper.")]
+ZeroShot = Annotated[bool, Option("--zero-shot", help="Give the solver no exemplars.")]
+Split = Annotated[str | None, Option(metavar="NAME", help="train, validation or test.")]
+Rows = Annotated[str | None, Option(metavar="A..B", help="Only these rows: 0-based, inclusive.")]
+Limit = Annotated[int | None, Option(metavar="N", help="At most this many problems.")]
+Seed = Annotated[int, Option(metavar="N", help="Seeds problems, splits, samples and the search.")]
+Concurrency = Annotated[int, Option(metavar="N", help="How many problems run at once.")]
+Fresh = Annotated[bool, Option("--fresh", help="Ignore stored replies, and pay again.")]
+Experiment = Annotated[str | None, Option(metavar="NAME", help="The MLflow experiment (reflectune).")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object in place of text.")]
+Config = Annotated[
+    Path | None,
+    Option(metavar="FILE.toml", is_eager=True, callback=apply_config, help="Options from a file; flags override it."),
+]
+
+
+def parse_range(text: str, option: str) -> range:
+    match = re.fullmatch(r"\s*(\d{1,9})(?:\.\.(\d{1,9}))?\s*", text)
+    if not match or int(match[2] or match[1]) < int(match[1]):
+        raise InputError(f"{option} takes whole numbers from 0 up, as in 0..3 (both ends included); got {text!r}.")
+    return range(int(match[1]), int(match[2] or match[1]) + 1)
+
+
+def parse_rows(text: str | None) -> range | None:
+    return None if text is None else parse_range(text, "--rows")
+
+
+def parse_depths(text: str) -> list[int]:
+    return sorted({depth for part in text.split(",") for depth in parse_range(part, "--depth")})
+
+
+def parse_lm_options(pairs: list[str] | None) -> dict[str, Any]:
+    options = {}
+    for pair in pairs or ():
+        key, equals, value = pair.partition("=")
+        key = key.strip()
+        if not equals or not key:
+            raise InputError("--lm-option takes KEY=VALUE, such as max_tokens=800.")
+        if key in ("seed", "fresh", "model"):
+            raise InputError(f"Set {key} with {'--lm' if key == 'model' else f'--{key}'}, not with --lm-option.")
+        try:
+            options[key] = value if key.startswith("api_") else json.loads(value)
+        except ValueError:
+            options[key] = value
+    return options

@@ -1,0 +1,102 @@
+"""What a program and its results look like in an MLflow run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import dspy
+
+from ..data.problems import Problem, fingerprint
+from ..modules.program_file import fits_a_file, to_json
+from ..modules.strategy import Strategy
+from ..runtime.model_spec import ModelSpec
+from ..runtime.usage import Bill, Usage, billing
+from .records import Evaluation, Record
+from .runner import model_of, uses_oracle
+from .tracking import Run, start_run
+
+
+def run_name(what: str, program: dspy.Module) -> str:
+    return f"{what} (oracle)" if uses_oracle(program) else what
+
+
+def strategy_name(program: dspy.Module) -> str:
+    return program.name if isinstance(program, Strategy) else type(program).__name__
+
+
+def program_params(program: dspy.Module) -> dict[str, Any]:
+    params: dict[str, Any] = {"strategy": strategy_name(program)}
+    if isinstance(program, Strategy):
+        params |= {"depth": 0, **program.resolved_settings()}
+        if gate := params.get("gate"):
+            params |= {"gate" if key == "name" else f"gate_{key}": value for key, value in gate.items()}
+        params |= {f"{role}_exemplars": len(program.exemplars(role)) for role in program.roles()}
+    return params
+
+
+def _log_setup(run: Run, program: dspy.Module, splits: Mapping[str, Sequence[Problem]]) -> None:
+    """What is known before any call: the model and the problems."""
+    lm = model_of(program)
+    model = ModelSpec.of(lm)
+    params = {"model": model.name, "api_base": model.api_base, "seed": getattr(lm, "ledger_seed", None)}
+    params |= {f"model_{name}": value for name, value in model.options.items()}
+    for split, problems in splits.items():
+        params |= {f"{split}_size": len(problems), f"{split}_fingerprint": fingerprint(problems)}
+        if sources := sorted({str(problem.source) for problem in problems if "source" in problem}):
+            params["data"] = ", ".join(sources)
+    run.log({name: value for name, value in params.items() if value is not None}, tags={"oracle": uses_oracle(program)})
+
+
+def log_result(run: Run, program: dspy.Module, result: Evaluation, split: str | None = None) -> None:
+    """The program, its figures and its per-problem table."""
+    figures = result.figures()
+    low, high = figures["interval"]
+    metrics = {name: figures[name] for name in ("n", "correct", "accuracy", "errors", *vars(result.usage))}
+    metrics |= {"accuracy_low": low, "accuracy_high": high}
+    metrics |= {f"status_{status}": count for status, count in result.statuses.items()}
+    tags = {"oracle": result.oracle, **({"split": split} if split else {})}
+    run.log(program_params(program), metrics, tags)
+    run.log_table([_row(index, record, result.oracle) for index, record in enumerate(result.records)], "problems.json")
+    if fits_a_file(program):
+        run.log_text(to_json(program), "program.json")
+
+
+def log_depths(run: Run, by_depth: Mapping[int, Evaluation]) -> None:
+    for depth, result in by_depth.items():
+        figures = {"accuracy": result.accuracy, "calls": result.usage.calls, "tokens": result.usage.tokens}
+        run.log(metrics={f"{name}_by_depth": value for name, value in figures.items()}, step=depth)
+
+
+@contextmanager
+def logged_command(
+    command: str, program: dspy.Module, splits: Mapping[str, Sequence[Problem]], experiment: str | None
+) -> Iterator[tuple[Run, Bill]]:
+    """The parent run of a command, and its bill, which is logged even if the command fails."""
+    model_of(program)
+    with start_run(run_name(f"{command} {strategy_name(program)}", program), experiment) as run, billing() as bill:
+        run.log(tags={"command": command})
+        _log_setup(run, program, splits)
+        try:
+            yield run, bill
+        finally:
+            run.log(metrics=paid_figures(bill.paid))
+
+
+def paid_figures(paid: Usage) -> dict[str, int]:
+    return {f"paid_{name}": value for name, value in vars(paid).items()}
+
+
+def _row(index: int, record: Record, oracle: bool) -> dict[str, Any]:
+    return {
+        "id": str(record.problem.get("id", index)),
+        "status": record.status,
+        "gold": str(record.problem.answer),
+        "answer": record.answer,
+        "question": record.problem.question,
+        "solution": record.solution,
+        "attempts": " | ".join(attempt.answer or "no answer" for attempt in record.attempts),
+        "correct": record.correct,
+        "oracle": oracle,
+        **vars(record.usage),
+        "error": record.error,
+    }

@@ -1,0 +1,89 @@
+"""What happened on each problem, and the figures that follow."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import dspy
+
+from ..modules.attempts import Attempt
+from ..runtime.usage import Usage, total
+from .statistics import PairedDifference, accuracy_interval
+
+ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Record:
+    """One problem's outcome.
+
+    `status` is the grader's (right, wrong, no_answer, cut_off, timed_out, unreadable_gold), or "error" if the model's
+    provider failed. `usage` is what the program used, stored replies included.
+    """
+
+    problem: dspy.Example
+    status: str
+    usage: Usage
+    answer: str = ""
+    solution: str = ""
+    attempts: tuple[Attempt, ...] = ()
+    error: str = ""
+
+    @property
+    def correct(self) -> bool:
+        return self.status == "right"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A program's records on a list of problems. If `oracle` is true, the figures are upper bounds."""
+
+    records: list[Record] = field(repr=False)
+    oracle: bool
+    paid: Usage = field(default_factory=Usage)
+    run_id: str | None = None
+
+    @property
+    def n(self) -> int:
+        return len(self.records)
+
+    @property
+    def correct(self) -> int:
+        return self.statuses["right"]
+
+    @property
+    def errors(self) -> int:
+        return self.statuses[ERROR]
+
+    @property
+    def statuses(self) -> Counter[str]:
+        return Counter(record.status for record in self.records)
+
+    @property
+    def accuracy(self) -> float:
+        """From 0 to 1, over all problems, those with errors included."""
+        return self.correct / self.n
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return accuracy_interval(self.correct, self.n)
+
+    @property
+    def usage(self) -> Usage:
+        return total(record.usage for record in self.records)
+
+    def against(self, other: "Evaluation") -> PairedDifference:
+        return PairedDifference.between(*([record.correct for record in each.records] for each in (self, other)))
+
+    def figures(self) -> dict[str, Any]:
+        """What describes the program. What was paid describes a run, and is left out."""
+        return {
+            "n": self.n,
+            "correct": self.correct,
+            "accuracy": self.accuracy,
+            "interval": list(self.interval),
+            "errors": self.errors,
+            "statuses": dict(self.statuses),
+            "oracle": self.oracle,
+            **vars(self.usage),
+        }

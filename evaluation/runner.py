@@ -1,0 +1,121 @@
+"""Running a program over problems and grading the answers, with no logging."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import dspy
+
+from ..data.problems import Problem
+from ..metrics.dspy_metrics import Metric, answer_match, verdict_on
+from ..modules.attempts import Attempt, conclude
+from ..modules.strategy import Strategy
+from ..runtime import faults, progress
+from ..runtime.errors import InputError, require_count
+from ..runtime.usage import Usage, collect_responses, usage_of
+from .records import ERROR, Evaluation, Record
+from .threads import map_concurrently
+
+DEFAULT_CONCURRENCY = 16
+
+# If this many problems fail before any succeeds, the fault is the model's and not theirs.
+_FAILURES_TO_GIVE_UP = 16
+
+_Outcome = tuple[Record, dspy.LMError | None]
+
+
+@dataclass(frozen=True)
+class Runner:
+    metric: Metric = answer_match
+    concurrency: int = DEFAULT_CONCURRENCY
+
+    def __post_init__(self) -> None:
+        require_count("The concurrency", self.concurrency, minimum=1)
+
+    def run(self, program: dspy.Module, problems: Sequence[Problem], label: str) -> Evaluation:
+        """A provider's failure on one problem is that problem's error. If none succeeds, it is raised."""
+        lm = model_of(program)
+        failures: list[dspy.LMError] = []
+        finished = 0
+
+        def watch(outcome: _Outcome) -> None:
+            nonlocal finished
+            finished += 1
+            failures.extend(filter(None, [outcome[1]]))
+            if len(failures) == finished >= min(len(problems), _FAILURES_TO_GIVE_UP):
+                raise faults.explain(failures[-1], lm)
+            bar.advance()
+
+        with progress.bar(label, len(problems), "problems") as bar:
+            outcomes = map_concurrently(lambda each: self._run_one(program, each), problems, self.concurrency, watch)
+        if failures:
+            progress.notify(f"{len(failures)} of them met an error, such as: {faults.describe(failures[0], lm)}")
+        return Evaluation([record for record, _ in outcomes], oracle=uses_oracle(program))
+
+    def run_depths(
+        self, program: Strategy, problems: Sequence[Problem], depths: Iterable[int], label: str
+    ) -> dict[int, Evaluation]:
+        """Each of `depths`, with its own use, read off one pass at the deepest."""
+        *shallower, deepest = sorted(set(depths))
+        whole = self.run(program.at_depth(deepest), problems, label)
+        return {**{depth: self._cut(program, whole, depth) for depth in shallower}, deepest: whole}
+
+    def _cut(self, program: Strategy, whole: Evaluation, depth: int) -> Evaluation:
+        shallow = program.at_depth(depth)
+
+        def cut(record: Record) -> Record:
+            if record.status == ERROR:  # The failure may lie deeper than this depth goes.
+                return self._run_one(shallow, record.problem)[0]
+            prediction = conclude(record.attempts, depth)
+            return self._record(record.problem, prediction, prediction.usage)
+
+        return Evaluation(map_concurrently(cut, whole.records, self.concurrency, lambda _: None), whole.oracle)
+
+    def _run_one(self, program: dspy.Module, problem: Problem) -> _Outcome:
+        with collect_responses() as responses, dspy.context(trace=[]):
+            try:
+                prediction = program(question=problem.question)
+            except dspy.LMError as error:
+                lm = model_of(program)
+                if faults.ends_the_run(error):
+                    raise faults.explain(error, lm) from None
+                return Record(problem, ERROR, usage_of(responses), error=faults.describe(error, lm)), error
+            except dspy.AdapterParseError:  # Only a user's own module lets this through.
+                return Record(problem, "no_answer", usage_of(responses)), None
+        return self._record(problem, prediction, usage_of(responses)), None
+
+    def _record(self, problem: Problem, prediction: dspy.Prediction, usage: Usage) -> Record:
+        verdict = verdict_on(problem, prediction, self.metric)
+        attempts = prediction.get("attempts")
+        recorded = tuple(each for each in attempts if isinstance(each, Attempt)) if isinstance(attempts, list) else ()
+        return Record(
+            problem, verdict.status, usage, verdict.extracted, str(prediction.get("solution") or ""), recorded
+        )
+
+
+def checked_problems(problems: Iterable[Problem], name: str) -> list[Problem]:
+    checked = [each if isinstance(each, dspy.Example) else dspy.Example(**each) for each in problems]
+    if not checked:
+        raise InputError(f"{name} is empty. Give at least one problem.")
+    for index, problem in enumerate(checked):
+        question, answer = problem.get("question"), problem.get("answer")
+        if not isinstance(question, str) or not question.strip() or answer is None or not str(answer).strip():
+            raise InputError(f"Item {index} of {name} needs a question and an answer; it has {problem.keys()}.")
+    return checked
+
+
+def model_of(program: dspy.Module) -> dspy.BaseLM:
+    """The model that `program` mainly runs on."""
+    for strategy in _strategies_in(program):
+        return strategy.active_lm()
+    lm = next((each.lm for each in program.predictors() if each.lm), dspy.settings.lm)
+    if lm is None:
+        raise InputError("No model is set. Call dspy.configure(lm=reflectune.LM(...)) first.")
+    return lm
+
+
+def uses_oracle(program: dspy.Module) -> bool:
+    return any(strategy.uses_oracle for strategy in _strategies_in(program))
+
+
+def _strategies_in(program: dspy.Module) -> list[Strategy]:
+    return [module for _, module in program.named_sub_modules(type_=Strategy)]

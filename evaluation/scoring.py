@@ -1,0 +1,35 @@
+"""Scoring one program, logged to MLflow."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import dspy
+
+from ..data.problems import Problem
+from ..metrics.dspy_metrics import Metric, answer_match
+from ..modules.strategy import Strategy
+from .logbook import log_result, logged_command, strategy_name
+from .records import Evaluation
+from .runner import DEFAULT_CONCURRENCY, Runner, checked_problems
+
+
+def evaluate(
+    program: dspy.Module,
+    problems: Iterable[Problem],
+    *,
+    metric: Metric = answer_match,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    experiment: str | None = None,
+) -> Evaluation:
+    """Run `program` on each problem's question, grade the answers, and log one MLflow run.
+
+    Unlike `dspy.Evaluate`, this counts a provider's failure apart from a wrong answer, stops at a refused key or an
+    unreachable server, and reports what was used apart from what was paid. An oracle gate gets the problems' answers.
+    """
+    runner, problems = Runner(metric, concurrency), checked_problems(problems, "The list of problems")
+    if isinstance(program, Strategy):
+        program = program.prepared_for(problems)
+    with logged_command("evaluate", program, {"data": problems}, experiment) as (run, bill):
+        result = runner.run(program, problems, f"Evaluating {strategy_name(program)}")
+        log_result(run, program, result)
+    return replace(result, paid=bill.paid, run_id=run.id)

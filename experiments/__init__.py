@@ -1,0 +1,1 @@
+"""Comparisons between programs, and what they allow one to say."""

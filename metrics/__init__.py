@@ -1,0 +1,12 @@
+"""The answer grader, and the DSPy metric functions that wrap it."""
+
+from typing import TYPE_CHECKING
+
+from ..runtime.lazy import lazy_names
+from .grader import Verdict, grade
+
+if TYPE_CHECKING:
+    from .dspy_metrics import answer_feedback, answer_match
+
+__all__ = ["Verdict", "answer_feedback", "answer_match", "grade"]
+__getattr__ = lazy_names(__name__, {".dspy_metrics": ("answer_feedback", "answer_match")})

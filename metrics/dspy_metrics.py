@@ -1,0 +1,78 @@
+"""The grader in the shapes that `dspy.Evaluate`, DSPy's bootstrapping and GEPA expect."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dspy
+
+from ..runtime.extraction import read_answer
+from .grader import Verdict, grade_answer
+
+Metric = Callable[..., Any]
+Trace = list[tuple[Any, dict[str, Any], dspy.Prediction]]
+
+
+def answer_match(
+    example: dspy.Example,
+    prediction: dspy.Prediction,
+    trace: Trace | None = None,
+    pred_name: str | None = None,
+    pred_trace: Trace | None = None,
+) -> bool:
+    """Whether `prediction.answer` equals `example.answer`.
+
+    DSPy's bootstrapping makes a demo of every call in a run that ended right, the wrong attempts on the way included.
+    Given its `trace`, this metric removes those calls from it.
+    """
+    if trace is not None and pred_name is None:
+        trace[:] = _right_calls(example, trace)
+    return verdict_on(example, prediction).correct
+
+
+def answer_feedback(
+    gold: dspy.Example,
+    pred: dspy.Prediction,
+    trace: Trace | None = None,
+    pred_name: str | None = None,
+    pred_trace: Trace | None = None,
+) -> dspy.Prediction:
+    """`answer_match` as a `score` with textual `feedback`, for GEPA. The feedback reveals the gold answer."""
+    score = float(answer_match(gold, pred, trace, pred_name))
+    feedback = verdict_on(gold, pred).reason
+    if pred_trace and "answer" in (outputs := pred_trace[-1][2]):
+        feedback = f"This step: {verdict_on(gold, outputs).reason} The program as a whole: {feedback}"
+    if not score and gold.get("solution"):
+        feedback += f"\nA worked solution:\n{gold.solution}"
+    return _Score(score=score, feedback=feedback)
+
+
+def verdict_on(example: dspy.Example, prediction: dspy.Prediction, metric: Metric = answer_match) -> Verdict:
+    """The grader's verdict; or, for a user's own metric, its decision (right at a score of 1) in the same form."""
+    stated = prediction.get("answer")
+    answer = "" if stated is None else read_answer(str(stated))
+    cut_off = bool(prediction.get("cut_off"))
+    if metric in (answer_match, answer_feedback):
+        return grade_answer(example.answer, answer, cut_off=cut_off)
+    if float(metric(example, prediction)) >= 1:
+        return Verdict("right", answer, "The metric accepts the answer.")
+    return Verdict("wrong" if answer else "cut_off" if cut_off else "no_answer", answer, "The metric rejects it.")
+
+
+class _Score(dspy.Prediction):
+    def __bool__(self) -> bool:
+        """Bootstrapping tests a metric's result for truth, and a plain Prediction is true even at a score of 0."""
+        return bool(self.score)
+
+
+def _right_calls(example: dspy.Example, trace: Trace) -> Trace:
+    """A call that gives no answer, such as a reflection, stands or falls with the next one that does."""
+    kept: Trace = []
+    leading_up: Trace = []
+    for call in trace:
+        _, inputs, outputs = call
+        leading_up.append(call)
+        if "answer" in outputs and inputs.get("question") == example.get("question"):
+            if verdict_on(example, outputs).correct:
+                kept += leading_up
+            leading_up = []
+    return [call for call in kept + leading_up if not call[2].get("cut_off")]

@@ -1,0 +1,64 @@
+"""One call to a predictor, made the same way under any model and adapter."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dspy
+from dspy.clients.call_result import response_text
+from dspy.clients.lm import _is_openai_reasoning_model
+
+from ..runtime.adapter import MathAdapter, read_reply
+from ..runtime.extraction import read_answer
+from ..runtime.local.catalog import is_local
+from ..runtime.usage import collect_responses, usage_of
+from .attempts import Step
+
+SAMPLE_TEMPERATURE = 0.7
+
+_ADAPTER = MathAdapter()
+
+
+@dataclass(frozen=True)
+class Draw:
+    """How a reply is drawn. `index` tells apart samples of one request, which the ledger would otherwise merge."""
+
+    temperature: float = 0.0
+    index: str | None = None
+    local_max_tokens: int | None = None
+
+
+GREEDY = Draw()
+
+
+def call(
+    role: str, predictor: dspy.Predict, demos: Sequence[Mapping[str, Any]], draw: Draw, inputs: dict[str, str]
+) -> Step:
+    config = _config(predictor.lm or dspy.settings.lm, draw) | predictor.config
+    with collect_responses() as responses, dspy.context(adapter=dspy.settings.adapter or _ADAPTER):
+        try:
+            fields = predictor(**inputs, demos=list(demos), config=config)
+        except dspy.AdapterParseError:
+            fields = None
+    cut_off = bool(responses) and responses[-1].finish_reason == "length"
+    if fields is None:  # A stock adapter gave up, so salvage the reply to its first request.
+        cut_off = responses[0].finish_reason == "length"
+        fields = read_reply(predictor.signature, response_text(responses[0]) or "", cut_off)
+    outputs = {name: str(fields.get(name) or "") for name in predictor.signature.output_fields}
+    if "answer" in outputs and not isinstance(dspy.settings.adapter or _ADAPTER, MathAdapter):
+        # A stock adapter passes on whatever is in the field: a sentence, or half of a number.
+        outputs["answer"] = "" if cut_off else read_answer(outputs["answer"])
+    return Step(role, inputs, outputs, usage_of(responses), cut_off)
+
+
+def _config(lm: dspy.BaseLM, draw: Draw) -> dict[str, Any]:
+    config: dict[str, Any] = {}
+    # A model's own temperature above 0 wins: it is how users, and DSPy's optimizers, ask for variety.
+    if not lm.kwargs.get("temperature") and not _is_openai_reasoning_model(lm.model):
+        config["temperature"] = draw.temperature
+    if draw.index is not None:
+        rollout = lm.kwargs.get("rollout_id")
+        config["rollout_id"] = draw.index if rollout is None else f"{rollout}/{draw.index}"
+    if draw.local_max_tokens and is_local(lm.model):  # A hosted model may need the room for hidden reasoning.
+        config["max_tokens"] = min(draw.local_max_tokens, lm.kwargs.get("max_tokens") or draw.local_max_tokens)
+    return config

@@ -1,0 +1,123 @@
+"""Gates decide whether an attempt stands, or another layer runs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import dspy
+
+from ..data.problems import question_key
+from ..metrics.equivalence import equivalent
+from ..metrics.grader import grade_answer
+from ..runtime.errors import InputError, require_count, unknown_name
+from ..signatures.reflection import DOUBTED, WRONG
+from .attempts import Attempt, Decision
+
+Sampler = Callable[[int], Attempt]
+
+
+class Gate(ABC):
+    name: ClassVar[str]
+    needs_key: ClassVar[bool] = False
+    feedback: ClassVar[str] = DOUBTED
+
+    @abstractmethod
+    def check(self, question: str, attempts: Sequence[Attempt], sample: Sampler) -> Decision:
+        """Decide on the last of `attempts`. `sample(i)` draws the i-th answer that has seen no other."""
+
+    def require_ready(self, question: str) -> None:  # noqa: B027
+        """Raise if this gate cannot check `question`. Called before anything is spent on it."""
+
+    def state(self) -> dict[str, Any]:
+        return {"name": self.name}
+
+    def _decision(self, passed: bool, samples: Sequence[Attempt] = ()) -> Decision:
+        return Decision(passed, "" if passed else self.feedback, tuple(samples))
+
+
+@dataclass(frozen=True)
+class Agreement(Gate):
+    """An attempt stands if it equals an independent sample.
+
+    Up to `samples` are drawn for a question, one at a time as needed, and every layer is held against the same ones.
+    More samples pass more attempts, wrong ones too.
+    """
+
+    samples: int = 1
+    name = "agreement"
+
+    def __post_init__(self) -> None:
+        require_count("The agreement gate's number of samples", self.samples, minimum=1)
+
+    def check(self, question: str, attempts: Sequence[Attempt], sample: Sampler) -> Decision:
+        answer = attempts[-1].answer
+        earlier = [each for attempt in attempts for each in attempt.samples]
+        passed = any(equivalent(each.answer, answer) for each in earlier)
+        drawn: list[Attempt] = []
+        while answer and not passed and len(earlier) + len(drawn) < self.samples:
+            drawn.append(sample(len(earlier) + len(drawn)))
+            passed = equivalent(drawn[-1].answer, answer)
+        return self._decision(passed, drawn)
+
+    def state(self) -> dict[str, Any]:
+        return {"name": self.name, "samples": self.samples}
+
+
+class Oracle(Gate):
+    """An attempt stands if it equals the gold answer: the papers' protocol, whose scores are upper bounds.
+
+    The gate finds the answer among `problems` by its question, and shows it to no model. Program files never hold it.
+    """
+
+    name = "oracle"
+    needs_key = True
+    feedback = WRONG
+
+    def __init__(self, problems: Iterable[dspy.Example] = ()) -> None:
+        self._gold = {question_key(problem["question"]): problem["answer"] for problem in problems}
+
+    def knowing(self, problems: Iterable[dspy.Example]) -> "Oracle":
+        oracle = Oracle(problems)
+        oracle._gold = {**self._gold, **oracle._gold}
+        return oracle
+
+    def require_ready(self, question: str) -> None:
+        if question_key(question) not in self._gold:
+            raise InputError(
+                "The oracle gate needs this question's gold answer, and has none. For new questions use the "
+                "agreement gate (--gate agreement); in Python, Oracle(problems) supplies the answers."
+            )
+
+    def check(self, question: str, attempts: Sequence[Attempt], sample: Sampler) -> Decision:
+        return self._decision(grade_answer(self._gold[question_key(question)], attempts[-1].answer).correct)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Oracle":
+        return self
+
+
+@dataclass(frozen=True)
+class NoGate(Gate):
+    """No attempt stands: every layer runs, and then the attempts vote."""
+
+    name = "none"
+
+    def check(self, question: str, attempts: Sequence[Attempt], sample: Sampler) -> Decision:
+        return self._decision(False)
+
+
+GATES: dict[str, type[Gate]] = {gate.name: gate for gate in (Agreement, Oracle, NoGate)}
+
+
+def make_gate(gate: Gate | str | dict[str, Any]) -> Gate:
+    """A gate from itself, its name or its saved state."""
+    if isinstance(gate, Gate):
+        return gate
+    options = dict(gate) if isinstance(gate, dict) else {"name": gate}
+    name = options.pop("name", None)
+    if not isinstance(name, str) or name not in GATES:
+        raise unknown_name("gate", name, GATES)
+    for option in options:
+        if option not in GATES[name]().state():
+            raise InputError(f"The {name} gate has no setting {option!r}. Leave it out, or choose another gate.")
+    return GATES[name](**options)

@@ -1,0 +1,123 @@
+"""Program files: readable JSON that holds a whole program, and no secret, code or gold answer key."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import dspy
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+
+from ..runtime.errors import InputError
+from ..runtime.files import require_writable, write_atomically
+from ..runtime.model_spec import ModelSpec
+from .registry import STRATEGIES, make_program
+from .strategy import Strategy
+
+FORMAT_VERSION = 1
+
+
+class _Role(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    instructions: str
+    exemplars: list[dict[str, str]]
+
+
+class _ProgramFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal["reflectune-program"]
+    format_version: Literal[1]
+    strategy: str
+    settings: dict[str, Any]
+    model: ModelSpec | None = None
+    roles: dict[str, _Role]
+    provenance: dict[str, JsonValue] = {}
+
+
+def save(program: Strategy, path: str | PathLike[str]) -> None:
+    """Write `program` to a file that `load` and the command line can run. The write is atomic."""
+    require_writable(Path(path))
+    write_atomically(Path(path), to_json(program))
+
+
+def load(path: str | PathLike[str]) -> Strategy:
+    """The program in a file that `save` or `reflectune compile` wrote.
+
+    It runs on DSPy's configured model. If none is configured, it runs on the model that the file names.
+    """
+    try:
+        saved = _ProgramFile.model_validate(_read_document(Path(path)))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise InputError(f"{path} is damaged at {place}: {fault['msg']}. Correct it, or compile again.") from None
+    try:
+        return _build(saved)
+    except InputError as error:
+        raise InputError(f"In {path}: {error}") from None
+
+
+def fits_a_file(program: dspy.Module) -> bool:
+    return type(program) in STRATEGIES.values()
+
+
+def to_json(program: Strategy) -> str:
+    if not fits_a_file(program):
+        raise InputError(
+            f"A program file holds one of Reflectune's strategies, not a {type(program).__name__}. "
+            'Save your own module with DSPy: module.save("state.json").'
+        )
+    lm = program.active_lm(required=False) if program._model is None else None
+    document = _ProgramFile(
+        format="reflectune-program",
+        format_version=1,
+        strategy=program.name,
+        settings=program.resolved_settings(),
+        model=ModelSpec.of(lm) if lm is not None else program._model,
+        roles={role: _describe(program, role) for role in program.roles()},
+        provenance=program.provenance,
+    )
+    return document.model_dump_json(indent=2) + "\n"
+
+
+def _describe(program: Strategy, role: str) -> _Role:
+    signature = program.roles()[role].signature
+    exemplars = [
+        {name: str(demo[name]) for name in signature.fields if name in demo} for demo in program.exemplars(role)
+    ]
+    return _Role(instructions=signature.instructions, exemplars=exemplars)
+
+
+def _read_document(path: Path) -> dict[str, Any]:
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. `reflectune compile` writes a program file.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}. Name a file that `reflectune compile` wrote.") from None
+    if not isinstance(document, dict) or document.get("format") != "reflectune-program":
+        raise InputError(
+            f"{path} is not a Reflectune program file. Name one that `reflectune compile` or reflectune.save wrote; "
+            "a state that DSPy saved is read by the module's own load method."
+        )
+    version = document.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade Reflectune."
+        )
+    return document
+
+
+def _build(saved: _ProgramFile) -> Strategy:
+    program = make_program(saved.strategy)
+    program.settings.load_state(saved.settings)
+    program._model, program.provenance = saved.model, saved.provenance
+    roles = program.roles()
+    if set(saved.roles) != set(roles):
+        raise InputError(f"these settings need the roles {', '.join(roles)}; the file has {', '.join(saved.roles)}.")
+    for role, content in saved.roles.items():
+        roles[role].signature = roles[role].signature.with_instructions(content.instructions)
+        roles[role].demos = [dspy.Example(**exemplar) for exemplar in content.exemplars]
+    return program

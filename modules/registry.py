@@ -1,0 +1,16 @@
+"""Strategies by name."""
+
+from ..runtime.errors import unknown_name
+from .maps import MAPS
+from .resample import Resample
+from .self_reflection import SelfReflection
+from .single_pass import Baseline, CoT
+from .strategy import Strategy
+
+STRATEGIES: dict[str, type[Strategy]] = {each.name: each for each in (Baseline, CoT, Resample, SelfReflection, MAPS)}
+
+
+def make_program(name: str) -> Strategy:
+    if name not in STRATEGIES:
+        raise unknown_name("program", name, STRATEGIES)
+    return STRATEGIES[name]()  # type: ignore[call-arg]

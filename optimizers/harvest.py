@@ -1,0 +1,69 @@
+"""Exemplars from a program's own successes on training problems."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import chain, pairwise, zip_longest
+
+from ..evaluation.records import Evaluation, Record
+from ..metrics.dspy_metrics import Metric, verdict_on
+from ..modules.attempts import Attempt, prediction_of, with_samples
+
+SOLVER = "solver"
+Exemplar = dict[str, str]
+
+
+@dataclass
+class Harvest:
+    """Exemplars by role, most promising first, and the number of layers of each kind that they came from."""
+
+    pools: dict[str, list[Exemplar]] = field(default_factory=lambda: defaultdict(list))
+    fixed: int = 0
+    kept: int = 0
+
+    def figures(self) -> dict[str, int]:
+        return {"fixed": self.fixed, "kept": self.kept, **{role: len(pool) for role, pool in self.pools.items()}}
+
+
+def harvest(training: Evaluation, metric: Metric) -> Harvest:
+    """Each problem gives at most one solution and one layer, and only one that ended right.
+
+    A layer either fixed a wrong answer or, under a gate without the key, kept a right one that was doubted. The
+    program ran with its own gate, so the exemplars carry the feedback that this gate really gives.
+    """
+    solutions: list[Attempt] = []
+    fixes: list[Attempt] = []
+    keeps: list[Attempt] = []
+    for record in training.records:
+        right = [each for each in with_samples(record.attempts) if _is_right(record, each, metric) and _is_whole(each)]
+        solutions += [each for each in right if not _reflects(each)][:1]
+        for before, layer in pairwise(record.attempts):
+            if _reflects(layer) and layer in right:
+                was_right = _is_right(record, before, metric)
+                if not (was_right and training.oracle):
+                    (keeps if was_right else fixes).append(layer)
+                break
+
+    result = Harvest(fixed=len(fixes), kept=len(keeps))
+    # Short ones first, as every later prompt pays for them; and fixes and keeps in turn, to show both outcomes.
+    layers = chain.from_iterable(zip_longest(sorted(fixes, key=_length), sorted(keeps, key=_length)))
+    for attempt in chain(solutions, filter(None, layers)):
+        for step in attempt.steps:
+            result.pools[step.role].append(step.inputs | step.outputs)
+    return result
+
+
+def _is_right(record: Record, attempt: Attempt, metric: Metric) -> bool:
+    return verdict_on(record.problem, prediction_of(attempt), metric).correct
+
+
+def _reflects(attempt: Attempt) -> bool:
+    return attempt.steps[-1].role != SOLVER
+
+
+def _is_whole(attempt: Attempt) -> bool:
+    """A reply that was cut off, or that skipped a part, would teach the model to do the same."""
+    return all(not step.cut_off and all(step.outputs.values()) for step in attempt.steps)
+
+
+def _length(attempt: Attempt) -> int:
+    return sum(len(text) for step in attempt.steps for text in step.outputs.values())

@@ -1,0 +1,123 @@
+"""An adapter that speaks plain prose, which small models can follow and which leaves LaTeX alone."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import dspy
+from dspy import lm15
+from dspy.adapters import Prompt
+from dspy.adapters.utils import format_field_value, parse_value
+from dspy.clients.call_result import response_text
+
+from .extraction import extract_answer, without_thinking
+
+Signature = type[dspy.Signature]
+
+
+class MathAdapter(dspy.Adapter):
+    """Fields are lines that start with a label, exemplars are chat turns, and nothing is escaped.
+
+    A reply that ignores the format is salvaged, never asked for again: its text is the solution, and the field named
+    `answer` is extracted from it. Each prediction also gets `cut_off`, true if the reply ran out of tokens.
+    Reflectune's programs use this adapter unless another is configured.
+    """
+
+    def format(self, signature: Signature, demos: list[dict[str, Any]], inputs: dict[str, Any]) -> Prompt:
+        messages = []
+        for demo in demos:
+            shown, reply = _render_inputs(signature, demo), _render_outputs(signature, demo)
+            # DSPy's optimizers attach bare training rows to every predictor; they would teach it to skip its work.
+            if shown and all(name in demo for name in signature.output_fields):
+                messages += [lm15.Message.user(shown), lm15.Message.assistant(reply)]
+        messages.append(lm15.Message.user(_render_inputs(signature, inputs)))
+        return Prompt(system=f"{signature.instructions}\n{_describe_format(signature)}".strip(), messages=messages)
+
+    def parse(self, signature: Signature, completion: str) -> dict[str, Any]:
+        return read_reply(signature, completion, cut_off=False)
+
+    def _call_postprocess(
+        self, processed_signature: Signature, original_signature: Signature, responses: list[lm15.Response]
+    ) -> list[dict[str, Any]]:
+        values = []
+        for response in responses:
+            text, cut_off = response_text(response) or "", response.finish_reason == "length"
+            fields = read_reply(original_signature, text, True) if cut_off else self.parse(original_signature, text)
+            values.append({**fields, "cut_off": cut_off})
+        return values
+
+    def _call_preprocess(self, lm: Any, lm_kwargs: Any, signature: Signature, inputs: Any) -> Signature:
+        """No field is handed to a provider's native features, so the signature stays as it is."""
+        return signature
+
+
+def read_reply(signature: Signature, reply: str, cut_off: bool) -> dict[str, Any]:
+    """A value for every output field; text that the reply does not give is ""."""
+    text = without_thinking(reply)
+    sections = _split_sections(signature, text)
+    if "answer" in signature.output_fields:
+        sections["answer"] = extract_answer(text, cut_off=cut_off)
+    values = {}
+    for name, field in signature.output_fields.items():
+        value = sections.get(name, "").strip()
+        try:
+            values[name] = value if field.annotation is str else parse_value(value, field.annotation)
+        except ValueError as error:
+            raise dspy.AdapterParseError("MathAdapter", signature, reply, f"Cannot read {name!r}: {error}") from error
+    return values
+
+
+def _split_sections(signature: Signature, text: str) -> dict[str, str]:
+    """Text belongs to the label above it. Text under no label is the body: the solution, if there is one."""
+    names = _prose_fields(signature)
+    if not names:
+        return {}
+    body = "solution" if "solution" in names else names[0]
+    labels = {_label(name).lower(): name for name in names}
+    heading = re.compile(rf"^[#* \t]{{0,8}}({'|'.join(map(re.escape, labels))})(?:\*\*:|:\*\*|:|[* \t]*$)", re.I | re.M)
+    first, *labelled = heading.split(text, maxsplit=len(names) if len(names) > 1 else 1)
+    if len(names) == 1 and first.strip():
+        first, labelled = text, []  # A lone field's label, met in mid-text, is part of the text.
+    sections = dict.fromkeys(names, "")
+    for label, content in zip(labelled[::2], labelled[1::2], strict=True):
+        sections[labels[label.lower()]] += content
+    skipped_label = body if not sections[body].strip() or sections[names[0]] else names[0]
+    sections[skipped_label] = first + sections[skipped_label]
+    if "solution" in names and not sections[body].strip():
+        sections[body] = text
+    if "answer" in signature.output_fields:
+        sections[body] = re.sub(r"\n[ \t]*Answer:[^\n]*\Z", "", sections[body].strip())
+    return sections
+
+
+def _prose_fields(signature: Signature) -> list[str]:
+    return [name for name in signature.output_fields if name != "answer"]
+
+
+def _label(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _render_inputs(signature: Signature, values: Mapping[str, Any]) -> str:
+    fields = signature.input_fields
+    return _render(fields, values, unlabelled=next(iter(fields)) if len(fields) == 1 else None)
+
+
+def _render_outputs(signature: Signature, values: Mapping[str, Any]) -> str:
+    prose = _prose_fields(signature)
+    return _render(signature.output_fields, values, unlabelled=prose[0] if len(prose) == 1 else None)
+
+
+def _render(fields: Mapping[str, Any], values: Mapping[str, Any], unlabelled: str | None) -> str:
+    texts = {name: format_field_value(field, values[name]) for name, field in fields.items() if name in values}
+    return "\n".join(text if name == unlabelled else f"{_label(name)}: {text}" for name, text in texts.items() if text)
+
+
+def _describe_format(signature: Signature) -> str:
+    def line(name: str) -> str:
+        description = signature.output_fields[name].json_schema_extra["desc"]
+        return f"{_label(name)}: <{_label(name).lower() if description.startswith('${') else description}>"
+
+    if len(_prose_fields(signature)) > 1:
+        return "Reply in this form:\n" + "\n".join(map(line, signature.output_fields))
+    return f'End with the line "{line("answer")}".' if "answer" in signature.output_fields else ""

@@ -1,0 +1,28 @@
+"""Errors whose message gives a cause and a remedy, and the checks that raise them."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ReflectuneError(Exception):
+    """A failure that the message explains in full. The command line exits 1."""
+
+
+class InputError(ReflectuneError, ValueError):
+    """A bad setting, name or file. The command line exits 2."""
+
+
+class ModelError(ReflectuneError):
+    """The model cannot be used: its server is unreachable, its key is refused, or its files do not load."""
+
+
+def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
+    names = list(known)
+    close = difflib.get_close_matches(str(name).lower(), names, n=1)
+    guess = f" Did you mean {close[0]!r}?" if close else ""
+    return InputError(f"Unknown {kind} {name!r}.{guess} Choose from: {', '.join(names)}.")
+
+
+def require_count(name: str, value: object, minimum: int = 0) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or value < minimum:
+        raise InputError(f"{name} must be a whole number, {minimum} or more; got {value!r}.")

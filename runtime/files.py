@@ -1,0 +1,29 @@
+"""Writing a file so that a crash leaves the old content or the new, never a part."""
+
+import os
+import uuid
+from pathlib import Path
+
+from .errors import InputError
+
+
+def write_atomically(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("w", encoding="utf-8", newline="\n") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def require_writable(path: Path) -> None:
+    """Refuse a destination now, rather than after the work that it should hold."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file, such as {path / 'program.json'}.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist. Create it first.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: the folder {path.parent} is read-only. Choose another.")

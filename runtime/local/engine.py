@@ -1,0 +1,72 @@
+"""The embedded model as a DSPy engine."""
+
+import importlib.util
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from dspy import lm15
+
+from ..errors import InputError, ModelError
+from .catalog import HubModel
+from .client import ModelProcess
+from .store import fingerprint, model_files
+
+OPTIONS = ("max_tokens", "temperature", "top_p", "top_k", "stop", "frequency_penalty", "presence_penalty", "seed")
+DEFAULT_MAX_TOKENS = 512
+
+_lock = threading.Lock()
+_processes: dict[str, ModelProcess] = {}
+
+
+@dataclass
+class LocalEngine:
+    """A light handle, safe to copy. The model loads once, at the first call that the ledger lacks."""
+
+    source: HubModel | Path
+    _weights: str | None = None
+    supported_params = frozenset(OPTIONS)
+
+    def __post_init__(self) -> None:
+        if importlib.util.find_spec("openvino_genai") is None:
+            raise InputError("The embedded engine needs OpenVINO GenAI, which is not installed. Use another --lm.")
+
+    def weights(self) -> str:
+        """The fingerprint of the model's files, which are downloaded and converted first if need be."""
+        with _lock:
+            if self._weights is None:
+                self._weights = fingerprint(model_files(self.source))
+            return self._weights
+
+    def complete(self, request: lm15.Request) -> lm15.Response:
+        options = {name: getattr(request.config, name) for name in OPTIONS}
+        reply = self._process().ask({"messages": _chat_messages(request), "options": options})
+        if "refusal" in reply:
+            raise ModelError(f"The embedded engine refused the request: {reply['refusal']}.")
+        if "context" in reply:
+            raise lm15.ContextLengthError(
+                f"The prompt has {reply['prompt_tokens']:,} tokens, and the model's context holds {reply['context']:,}. "
+                "Shorten the question, use fewer exemplars, or choose a model with a longer context."
+            )
+        return lm15.Response(
+            id=None,
+            model=request.model,
+            message=lm15.Message.assistant(reply["text"]),
+            finish_reason="length" if reply["cut_off"] else "stop",
+            usage=lm15.Usage(input_tokens=reply["prompt_tokens"], output_tokens=reply["tokens"]),
+        )
+
+    def _process(self) -> ModelProcess:
+        weights = self.weights()
+        with _lock:
+            if weights not in _processes or not _processes[weights].alive:
+                _processes[weights] = ModelProcess(model_files(self.source))
+            return _processes[weights]
+
+
+def _chat_messages(request: lm15.Request) -> list[dict[str, str]]:
+    turns = [("system", request.system)] if request.system else []
+    turns += [(message.role, message.text) for message in request.messages]
+    if request.tools or not all(isinstance(text, str) for _, text in turns):
+        raise lm15.UnsupportedFeatureError("The embedded engine reads plain text only: no tools, images or files.")
+    return [{"role": "system" if role == "developer" else role, "content": text} for role, text in turns]

@@ -1,0 +1,82 @@
+"""Two costs, kept apart: what a program used (stored replies included) and what a run paid."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import dspy
+from dspy import lm15
+from dspy.utils.callback import BaseCallback
+from dspy.utils.usage_tracker import UsageTracker
+
+
+@dataclass(frozen=True)
+class Usage:
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.calls + other.calls,
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+        )
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    return sum(usages, Usage())
+
+
+def usage_of(responses: Iterable[lm15.Response]) -> Usage:
+    return total(Usage(1, each.usage.input_tokens or 0, each.usage.output_tokens or 0) for each in responses)
+
+
+class _Listener(BaseCallback):
+    def __init__(self) -> None:
+        self.responses: list[lm15.Response] = []
+
+    def on_lm_end(self, call_id: str, outputs: Any, exception: BaseException | None = None) -> None:
+        if isinstance(outputs, lm15.Response):
+            self.responses.append(outputs)
+
+
+@contextmanager
+def collect_responses() -> Iterator[list[lm15.Response]]:
+    """Every reply used inside the block. DSPy's own tracker misses those that came from a cache or the ledger."""
+    listener = _Listener()
+    with dspy.context(callbacks=[*dspy.settings.callbacks, listener]):
+        yield listener.responses
+
+
+class Bill(UsageTracker):
+    """What was paid for: DSPy reports a call to its tracker only when the model really ran."""
+
+    def __init__(self, outer: UsageTracker | None) -> None:
+        super().__init__()
+        self.paid = Usage()
+        self._outer = outer
+        self._lock = threading.Lock()
+
+    def add_usage(self, lm: str, usage_entry: dict[str, Any]) -> None:
+        with self._lock:
+            self.paid += Usage(1, usage_entry.get("prompt_tokens", 0), usage_entry.get("completion_tokens", 0))
+            if self._outer is not None:
+                self._outer.add_usage(lm, usage_entry)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Bill":
+        """DSPy gives each of its worker threads a copy of the tracker, and all of them must charge this one."""
+        return self
+
+
+@contextmanager
+def billing() -> Iterator[Bill]:
+    bill = Bill(dspy.settings.usage_tracker)
+    with dspy.context(usage_tracker=bill):
+        yield bill
