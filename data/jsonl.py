@@ -17,7 +17,7 @@ _SHAPE = 'Each line must be one JSON object, such as {"question": "What is 2 + 3
 
 def read_jsonl(path: Path) -> list[Problem]:
     lines = re.split(r"\r\n|\r|\n", _read_text(path))  # splitlines would also split at U+2028 inside a string.
-    problems = []
+    problems: list[Problem] = []
     for number, line in enumerate(lines, start=1):
         if line.strip():
             try:

@@ -3,10 +3,11 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from typing import TypeAlias
 
 import dspy
 
-Problem = dspy.Example
+Problem: TypeAlias = dspy.Example
 SPLITS = ("train", "validation", "test")
 
 

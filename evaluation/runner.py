@@ -1,6 +1,7 @@
 """Running a program over problems and grading the answers, with no logging."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import dspy
@@ -11,6 +12,7 @@ from ..modules.attempts import Attempt, conclude
 from ..modules.strategy import Strategy
 from ..runtime import faults, progress
 from ..runtime.errors import InputError, require_count
+from ..runtime.local.engine import LocalEngine
 from ..runtime.usage import Usage, collect_responses, usage_of
 from .records import ERROR, Evaluation, Record
 from .threads import map_concurrently
@@ -43,10 +45,16 @@ class Runner:
             failures.extend(filter(None, [outcome[1]]))
             if len(failures) == finished >= min(len(problems), _FAILURES_TO_GIVE_UP):
                 raise faults.explain(failures[-1], lm)
-            bar.advance()
+
+        def run_with_progress(problem: Problem) -> _Outcome:
+            with _crediting(bar, program):
+                return self._run_one(program, problem)
+
+        if isinstance(lm.engine, LocalEngine):
+            lm.engine.weights()  # Any download and conversion come first, and stay out of the estimate of time left.
 
         with progress.bar(label, len(problems), "problems") as bar:
-            outcomes = map_concurrently(lambda each: self._run_one(program, each), problems, self.concurrency, watch)
+            outcomes = map_concurrently(run_with_progress, problems, self.concurrency, watch)
         if failures:
             progress.notify(f"{len(failures)} of them met an error, such as: {faults.describe(failures[0], lm)}")
         return Evaluation([record for record, _ in outcomes], oracle=uses_oracle(program))
@@ -90,6 +98,23 @@ class Runner:
         return Record(
             problem, verdict.status, usage, verdict.extracted, str(prediction.get("solution") or ""), recorded
         )
+
+
+@contextmanager
+def _crediting(bar: progress.Bar, program: dspy.Module) -> Iterator[None]:
+    """Move `bar` on by one problem: a little at each reply, and the rest at the end."""
+    usual_calls = 1 + 2 * program.depth if isinstance(program, Strategy) else len(program.predictors()) + 1
+    credit = 0.0
+
+    def on_reply() -> None:
+        nonlocal credit
+        share = min(1 / usual_calls, (1 - credit) / 2)
+        credit += share
+        bar.advance(under_way=share)
+
+    with collect_responses(on_reply):
+        yield
+    bar.advance(1, under_way=-credit)
 
 
 def checked_problems(problems: Iterable[Problem], name: str) -> list[Problem]:

@@ -42,8 +42,8 @@ class Run:
         self._client.log_batch(
             self.id,
             metrics=[Metric(name, float(value), now, step) for name, value in (metrics or {}).items()],
-            params=[Param(name, _text(value)) for name, value in (params or {}).items()],  # type: ignore[no-untyped-call]
-            tags=[RunTag(name, _text(value)) for name, value in (tags or {}).items()],  # type: ignore[no-untyped-call]
+            params=[Param(name, _text(value)) for name, value in (params or {}).items()],
+            tags=[RunTag(name, _text(value)) for name, value in (tags or {}).items()],
             synchronous=True,
         )
 
@@ -61,7 +61,8 @@ def start_run(name: str, experiment: str | None = None) -> AbstractContextManage
     if experiment is not None and not experiment.strip():
         raise InputError("The experiment's name is empty. Give a name, or leave the option out.")
     active = mlflow.active_run()
-    uri = mlflow.get_tracking_uri() if active or mlflow.is_tracking_uri_set() else own_store()
+    has_own_uri = active or mlflow.is_tracking_uri_set()  # type: ignore[no-untyped-call]
+    uri = mlflow.get_tracking_uri() if has_own_uri else own_store()
     try:
         client = _client(uri)
         if active:

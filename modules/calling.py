@@ -31,6 +31,11 @@ class Draw:
 GREEDY = Draw()
 
 
+def in_layer(layer: int, temperature: float = 0.0, local_max_tokens: int | None = None) -> Draw:
+    """Each layer is a new try, even where its request happens to equal an earlier layer's."""
+    return Draw(temperature, f"layer-{layer}", local_max_tokens)
+
+
 def call(
     role: str, predictor: dspy.Predict, demos: Sequence[Mapping[str, Any]], draw: Draw, inputs: dict[str, str]
 ) -> Step:

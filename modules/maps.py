@@ -17,7 +17,7 @@ from ..signatures.reflection import (
     ReflectAndAnswer,
 )
 from .attempts import Attempt, Step
-from .calling import GREEDY, SAMPLE_TEMPERATURE, Draw
+from .calling import SAMPLE_TEMPERATURE, in_layer
 from .gates import Gate
 from .strategy import Strategy, predictor, review_inputs, worked_solver
 
@@ -79,10 +79,12 @@ class MAPS(Strategy):
 
     def _retry(self, question: str, attempts: Sequence[Attempt]) -> Attempt:
         prompt, steps = self._tailor_prompt(question, attempts)
-        steps.append(self._ask("reflector", GREEDY, prompt=prompt, **review_inputs(question, attempts)))
+        steps.append(
+            self._ask("reflector", in_layer(len(attempts)), prompt=prompt, **review_inputs(question, attempts))
+        )
         reflection = steps[-1].outputs["reflection"]
         if self.style == "paper":
-            steps.append(self._ask("answerer", GREEDY, question=question, reflection=reflection))
+            steps.append(self._ask("answerer", in_layer(len(attempts)), question=question, reflection=reflection))
         return Attempt(prompt, reflection, tuple(steps))
 
     def _tailor_prompt(self, question: str, attempts: Sequence[Attempt]) -> tuple[str, list[Step]]:
@@ -90,8 +92,8 @@ class MAPS(Strategy):
         if layer > 1 and self.settings.values["reuse_prompt"]:
             return attempts[1].prompt, []
         if self.style == "paper":
-            draw, fallback = Draw(_PAPER_PROMPT_TEMPERATURE, f"layer-{layer}"), FIVE_PARTS
+            draw, fallback = in_layer(layer, _PAPER_PROMPT_TEMPERATURE), FIVE_PARTS
         else:
-            draw, fallback = Draw(SAMPLE_TEMPERATURE, f"layer-{layer}", _BRIEF_PROMPT_TOKENS), BRIEF_FALLBACK
+            draw, fallback = in_layer(layer, SAMPLE_TEMPERATURE, _BRIEF_PROMPT_TOKENS), BRIEF_FALLBACK
         step = self._ask("meta_prompter", draw, question=question)
         return fallback if step.cut_off else step.outputs["prompt"] or fallback, [step]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from .attempts import Attempt
-from .calling import SAMPLE_TEMPERATURE, Draw
+from .calling import SAMPLE_TEMPERATURE, in_layer
 from .gates import Gate
 from .strategy import Strategy, worked_solver
 
@@ -20,4 +20,4 @@ class Resample(Strategy):
         super().__init__(worked_solver(zero_shot), depth=depth, gate=gate)
 
     def _retry(self, question: str, attempts: Sequence[Attempt]) -> Attempt:
-        return self._solve_afresh(question, Draw(SAMPLE_TEMPERATURE, f"layer-{len(attempts)}"))
+        return self._solve_afresh(question, in_layer(len(attempts), SAMPLE_TEMPERATURE))

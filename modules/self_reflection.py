@@ -7,7 +7,7 @@ import dspy
 from ..signatures import exemplars
 from ..signatures.reflection import AnswerAgain, FixedReflect
 from .attempts import Attempt
-from .calling import GREEDY
+from .calling import in_layer
 from .gates import Gate
 from .strategy import Strategy, predictor, review_inputs, worked_solver
 
@@ -26,7 +26,7 @@ class SelfReflection(Strategy):
         return {"solver": self.solver, "reflector": self.reflector, "answerer": self.answerer}
 
     def _retry(self, question: str, attempts: Sequence[Attempt]) -> Attempt:
-        reflected = self._ask("reflector", GREEDY, **review_inputs(question, attempts))
+        reflected = self._ask("reflector", in_layer(len(attempts)), **review_inputs(question, attempts))
         reflection = reflected.outputs["reflection"]
-        answered = self._ask("answerer", GREEDY, question=question, reflection=reflection)
+        answered = self._ask("answerer", in_layer(len(attempts)), question=question, reflection=reflection)
         return Attempt(self.reflector.signature.instructions, reflection, (reflected, answered))

@@ -1,8 +1,9 @@
 """How much a compile tries."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..runtime.errors import require_count, unknown_name
+from ..runtime.local.hardware import is_slow_cpu
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,13 @@ _EMBEDDED = {
     "standard": Effort(40, 40, 60, trials=6),
     "thorough": Effort(100, 100, 200, trials=12),
 }
+# The demonstration is sized to end within a quarter of an hour, which buys fewer problems on a slow CPU.
+_SLOW_CPU_QUICK = replace(_EMBEDDED["quick"], train_size=6, val_size=6, test_size=6, trials=2)
 
 
 def effort_named(name: str, embedded: bool) -> Effort:
     if name not in _HOSTED:
         raise unknown_name("effort", name, _HOSTED)
+    if name == "quick" and embedded and is_slow_cpu():
+        return _SLOW_CPU_QUICK
     return (_EMBEDDED if embedded else _HOSTED)[name]

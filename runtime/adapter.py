@@ -86,7 +86,7 @@ def _split_sections(signature: Signature, text: str) -> dict[str, str]:
     if "solution" in names and not sections[body].strip():
         sections[body] = text
     if "answer" in signature.output_fields:
-        sections[body] = re.sub(r"\n[ \t]*Answer:[^\n]*\Z", "", sections[body].strip())
+        sections[body] = re.sub(r"\n[* \t]*Answer:[^\n]*\Z", "", sections[body].strip())
     return sections
 
 

@@ -48,7 +48,7 @@ def without_credentials(url: str) -> str:
 
 def redact(text: str, lm: dspy.BaseLM | None) -> str:
     """`text` without the keys that this process knows. Servers quote a refused key back in their errors."""
-    secrets = [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)]
+    secrets: list[object] = [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)]
     if lm is not None:
         parts = urlsplit(endpoint_of(lm.model, lm.kwargs))
         secrets += [lm.kwargs.get("api_key"), parts.password, parts.query]

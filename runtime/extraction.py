@@ -23,7 +23,9 @@ _FIRST_LINE = re.compile(r"\s*((?:\\\[.{0,500}?\\\]|\$\$.{0,500}?\$\$|[^\n])*)",
 _MATH = re.compile(
     r"\$\$(.{1,500}?)\$\$|\\\[(.{1,500}?)\\\]|\\\((.{1,500}?)\\\)|(?<!\\)\$([^$\n]{1,500})\$(?!\d)", re.S
 )
-_WORD = re.compile(r"(?<![\\A-Za-z])(?!(?:sqrt|sin|cos|tan|log|exp|inf|and)\b)[A-Za-z]{3,}")
+_WORD = re.compile(
+    r"(?<![\\A-Za-z\d])(?:(?!(?:sqrt|sin|cos|tan|log|exp|inf|and)\b)[A-Za-z]{3,}|(?i:is|it|so|we|he|of|to|or|no|cm|km|kg)\b)"
+)
 _LATEX_TEXT = re.compile(r"\\(?:text\w*|mathrm|mbox|begin|end|operatorname)\{[^{}]*\}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n")
 _LONGEST_ANSWER = 2000
@@ -41,7 +43,7 @@ def extract_answer(reply: str, *, cut_off: bool = False) -> str:
     stated = _stated_answer(text)
     if stated or cut_off:
         return stated
-    text = text.strip()
+    text = _STATEMENT.sub("", text).strip()
     if "\n" not in text and len(text) <= _LONGEST_ANSWER and (" " not in text or not _has_words(text)):
         return _read_phrase(text)
     for sentence in reversed(_SENTENCE_END.split(text)):
@@ -52,7 +54,8 @@ def extract_answer(reply: str, *, cut_off: bool = False) -> str:
 
 def read_answer(value: str) -> str:
     """The answer in a field that holds nothing else, such as "14 bowls", "$\\frac{1}{2}$" or "no solution"."""
-    return extract_answer(value if "\n" in value.strip() else f"Answer: {value}")
+    text = _BOLD.sub(r"\1", value.strip())
+    return extract_answer(text) if "\n" in text else _stated_answer(text) or _read_phrase(text[:_LONGEST_ANSWER])
 
 
 def without_thinking(reply: str) -> str:
@@ -68,10 +71,13 @@ def _stated_answer(text: str) -> str:
         line = _FIRST_LINE.match(text[statement.end() : statement.end() + _LONGEST_ANSWER])
         if line and (answer := _read_phrase(_SENTENCE_END.split(line[1].replace("\n", " "))[0])):
             # "This answer is consistent with…" is a remark, unlike "Answer: no solution".
-            is_remark = statement[0].lower().endswith("is") and _has_words(answer) and (box or len(answer.split()) > 3)
+            is_remark = (
+                statement[0].lower().rstrip().endswith("is") and _has_words(answer) and (box or len(answer.split()) > 3)
+            )
             if not is_remark:
                 return answer
-    return box
+    with_unit = re.fullmatch(r"[-\\$\d.,/]*\d [A-Za-z ]{3,}", box)
+    return _read_phrase(box) if with_unit else box
 
 
 def _last_box(text: str) -> tuple[int, str] | None:
@@ -97,9 +103,9 @@ def _read_phrase(phrase: str) -> str:
             phrase.rpartition("=")[2] if re.fullmatch(r"[-+*/x\u00d7\u00f7$\d\s().,=]*\d\s*=[^=]+", phrase) else phrase
         )
         return result.strip() if re.search(r"\w", result) else ""
-    quantities = _quantities(phrase.rpartition("=")[2]) or _quantities(phrase)
-    if len(quantities) > 1 and re.search(r"\bor\b", phrase):
+    if len(_quantities(phrase)) > 1 and re.search(r"\bor\b", phrase):
         return phrase  # A hedge: no one of its numbers may be taken for the answer.
+    quantities = _quantities(phrase.rpartition("=")[2]) or _quantities(phrase)
     return quantities[0] if quantities else phrase
 
 

@@ -86,7 +86,8 @@ class Ledger:
     def _find(self, key: str, stored_after: float) -> str | None:
         query = sql.select(_calls.c.reply).where(_calls.c.key == key, _calls.c.stored_at >= stored_after)
         with self._explaining_faults(), self._engine.connect() as connection:
-            return connection.scalar(query)
+            stored: str | None = connection.scalar(query)
+        return stored
 
     def _store(self, call: Call, reply: Any) -> None:
         row = {**vars(call), "reply": json.dumps(reply), "stored_at": time.time()}

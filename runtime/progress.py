@@ -9,7 +9,9 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 
-_SECONDS_BETWEEN_LOG_LINES = 20
+_SECONDS_BETWEEN_LOG_LINES = 30
+# Progress this early is replies from the ledger, which say nothing about the pace of the rest.
+_HEAD_START_SECONDS = 1.0
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _lock = threading.Lock()
@@ -36,17 +38,26 @@ class Bar:
 
     def __init__(self, task: TaskID, label: str, total: float, unit: str) -> None:
         self._task, self._label, self._total, self._unit = task, label, total, unit
-        self._done = 0.0
+        self._done = self._under_way = self._head_start = 0.0
         self._started = self._logged = time.monotonic()
         _display.update(task, status=self._count())
 
-    def advance(self, amount: float = 1) -> None:
+    def advance(self, done: float = 0, under_way: float = 0) -> None:
+        """Add finished units, and credit for unfinished ones.
+
+        Problems that run side by side end nearly together, so finished ones alone give a wild estimate of the time left.
+        """
         with _lock:
-            self._done += amount
-            now = time.monotonic()
-            left = (now - self._started) * max(self._total - self._done, 0) / max(self._done, 1e-9)
-            status = f"{self._count()}, about {_clock(left)} left"
-            _display.update(self._task, completed=self._done, status=status)
+            self._done += done
+            self._under_way += under_way
+            now, reached = time.monotonic(), self._done + self._under_way
+            status = self._count()
+            if now - self._started < _HEAD_START_SECONDS:
+                self._head_start = reached
+            elif reached > self._head_start:
+                left = (now - self._started) * max(self._total - reached, 0) / (reached - self._head_start)
+                status += f", about {_clock(left)} left" if reached >= min(self._total * 0.15, 4) else ""
+            _display.update(self._task, completed=reached, status=status)
             log_line_due = now - self._logged >= _SECONDS_BETWEEN_LOG_LINES and self._done < self._total
             if log_line_due and not _console.is_terminal:
                 self._logged = now

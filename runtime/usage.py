@@ -1,7 +1,7 @@
 """Two costs, kept apart: what a program used (stored replies included) and what a run paid."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -39,18 +39,20 @@ def usage_of(responses: Iterable[lm15.Response]) -> Usage:
 
 
 class _Listener(BaseCallback):
-    def __init__(self) -> None:
+    def __init__(self, on_reply: Callable[[], None]) -> None:
         self.responses: list[lm15.Response] = []
+        self._on_reply = on_reply
 
     def on_lm_end(self, call_id: str, outputs: Any, exception: BaseException | None = None) -> None:
         if isinstance(outputs, lm15.Response):
             self.responses.append(outputs)
+            self._on_reply()
 
 
 @contextmanager
-def collect_responses() -> Iterator[list[lm15.Response]]:
+def collect_responses(on_reply: Callable[[], None] = lambda: None) -> Iterator[list[lm15.Response]]:
     """Every reply used inside the block. DSPy's own tracker misses those that came from a cache or the ledger."""
-    listener = _Listener()
+    listener = _Listener(on_reply)
     with dspy.context(callbacks=[*dspy.settings.callbacks, listener]):
         yield listener.responses
 

@@ -45,7 +45,7 @@ class LocalEngine:
             raise ModelError(f"The embedded engine refused the request: {reply['refusal']}.")
         if "context" in reply:
             raise lm15.ContextLengthError(
-                f"The prompt has {reply['prompt_tokens']:,} tokens, and the model's context holds {reply['context']:,}. "
+                f"The prompt has {reply['prompt_tokens']:,} tokens, and the context holds {reply['context']:,}. "
                 "Shorten the question, use fewer exemplars, or choose a model with a longer context."
             )
         return lm15.Response(

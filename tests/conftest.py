@@ -1,0 +1,98 @@
+import json
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+import reflectune  # First, so that telemetry is off before any dependency loads.
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def empty_mlflow_store(tmp_path_factory):
+    """Creating MLflow's tables takes seconds, so each test starts from a copy."""
+    from mlflow import MlflowClient
+
+    path = tmp_path_factory.mktemp("mlflow") / "mlflow.db"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(path.parent)
+        MlflowClient(f"sqlite:///{path.as_posix()}").search_experiments()
+    return path
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Each test has its own folder and state, and none of the developer's keys or servers."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "MLFLOW_TRACKING", "MLFLOW_EXPERIMENT", "REFLECTUNE_DEBUG")):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("REFLECTUNE_HOME", str(tmp_path / "state"))
+    return tmp_path / "state"
+
+
+@pytest.fixture
+def runs(home, empty_mlflow_store):
+    """A client on the test's MLflow store."""
+    from mlflow import MlflowClient
+
+    home.mkdir(exist_ok=True)
+    shutil.copyfile(empty_mlflow_store, home / "mlflow.db")
+    return MlflowClient(f"sqlite:///{(home / 'mlflow.db').as_posix()}")
+
+
+@pytest.fixture
+def server():
+    from support import ModelServer
+
+    server = ModelServer()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def lm(server):
+    """The scripted server as DSPy's configured model."""
+    import dspy
+
+    lm = reflectune.LM("openai/scripted", api_base=server.url)
+    with dspy.context(lm=lm):
+        yield lm
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, runs):
+    """Runs the command line in this process."""
+    from reflectune.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["reflectune", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("needs the benchmark files in ../shared/data")
+    return SHARED_DATA

@@ -1,0 +1,179 @@
+"""A scripted chat-completions server on loopback, and problems that it knows."""
+
+import json
+import re
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import dspy
+
+
+@dataclass
+class Cut:
+    """A reply that ran out of tokens."""
+
+    text: str
+
+
+@dataclass
+class Fail:
+    status: int
+    message: str = "scripted failure"
+    code: str | None = None
+
+
+@dataclass
+class Asked:
+    """One request, as the server saw it."""
+
+    body: dict
+    key: str
+
+    @property
+    def system(self):
+        return self.body["messages"][0]["content"]
+
+    @property
+    def user(self):
+        return self.body["messages"][-1]["content"]
+
+    @property
+    def text(self):
+        return "\n".join(message["content"] for message in self.body["messages"])
+
+    @property
+    def exemplars(self):
+        return sum(message["role"] == "assistant" for message in self.body["messages"])
+
+    @property
+    def temperature(self):
+        return self.body.get("temperature")
+
+    @property
+    def role(self):
+        if "adapt instructions" in self.system or "one-sentence prompt" in self.system:
+            return "meta_prompter"
+        if "using your reflection" in self.system:
+            return "answerer"
+        if "earlier answers" in self.system:
+            return "reflector"
+        return "sample" if self.temperature else "solver"
+
+    @property
+    def number(self):
+        """Which of `sums` is being asked."""
+        return int(re.search(r"What is (\d+) \+ 1000\?", self.user)[1])
+
+    @property
+    def gold(self):
+        return self.number + 1000
+
+
+def sums(start, stop):
+    return [
+        dspy.Example(question=f"What is {n} + 1000?", answer=str(n + 1000)).with_inputs("question")
+        for n in range(start, stop)
+    ]
+
+
+def reply_as(asked, answer):
+    """A well-formed reply for the role that was asked."""
+    if asked.role == "meta_prompter":
+        return "Mind the carry."
+    if asked.role == "reflector" and "Reflection:" not in asked.system:
+        return "I dropped a carry."
+    if asked.role == "reflector":
+        return f"Reflection: I dropped a carry.\nSolution: Adding again.\nAnswer: {answer}"
+    return f"Adding them up.\nAnswer: {answer}"
+
+
+def in_turn(*answers):
+    """Gives `answers` in order, to the calls that answer."""
+    remaining = iter(answers)
+
+    def script(asked):
+        gives_answer = "Answer:" in asked.system
+        return reply_as(asked, next(remaining) if gives_answer else None)
+
+    return script
+
+
+def learner(asked):
+    """Right on even problems. On odd ones its first answers are wrong, and reflection mends them."""
+    if asked.number % 2 == 0 or asked.role == "answerer" or asked.role == "reflector":
+        return reply_as(asked, asked.gold)
+    return reply_as(asked, asked.gold if asked.role == "sample" else 1)
+
+
+class ModelServer:
+    def __init__(self, script=learner):
+        self.script = script
+        self.requests = []
+        self.tokens = 0
+        self._lock = threading.Lock()
+        owner = self
+
+        class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
+            def do_POST(self):
+                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                status, document = owner._respond(self.path, Asked(body, self.headers.get("Authorization", "")))
+                content = json.dumps(document).encode()
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Length", str(len(content)))
+                self.send_header("Retry-After", "0")
+                self.end_headers()
+                self.wfile.write(content)
+
+            def log_message(self, *args):
+                pass
+
+        class Server(ThreadingHTTPServer):
+            request_queue_size = 128
+
+            def handle_error(self, request, client_address):
+                pass  # Some tests kill their client in mid-call.
+
+        self._server = Server(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    @property
+    def flags(self):
+        return ["--lm", "openai/scripted", "--api-base", self.url]
+
+    @property
+    def roles(self):
+        return [asked.role for asked in self.requests]
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def _respond(self, path, asked):
+        self.requests.append(asked)
+        try:
+            reply = self.script(asked) if path == "/v1/chat/completions" else Fail(404)
+        except Exception as error:
+            reply = Fail(401, f"the test's script failed: {error!r}")
+        if isinstance(reply, Fail):
+            return reply.status, {"error": {"message": reply.message, "code": reply.code}}
+        text = reply.text if isinstance(reply, Cut) else reply
+        usage = {"prompt_tokens": len(asked.text.split()), "completion_tokens": len(text.split())}
+        with self._lock:
+            self.tokens += sum(usage.values())
+        choice = {
+            "index": 0,
+            "message": {"role": "assistant", "content": text},
+            "finish_reason": "length" if isinstance(reply, Cut) else "stop",
+        }
+        return 200, {"id": "scripted", "model": "scripted", "choices": [choice], "usage": usage}
+
+
+def write_problems(path, problems):
+    path.write_text("".join(json.dumps(dict(problem)) + "\n" for problem in problems), encoding="utf-8")
+    return str(path)

@@ -1,0 +1,169 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from itertools import combinations
+
+import pytest
+from support import sums, write_problems
+
+from reflectune import InputError, grade, load_problems
+from reflectune.data.sources import load_splits
+from reflectune.signatures import exemplars
+
+SPLITS = ("train", "validation", "test")
+
+
+def questions(problems):
+    return [problem.question for problem in problems]
+
+
+def test_no_template_is_in_two_splits_whatever_the_seeds():
+    templates = [
+        {p.template for seed in (0, 1) for p in load_problems("generated", split, seed=seed)} for split in SPLITS
+    ]
+    assert sum(map(len, templates)) == len(set().union(*templates)) >= 40
+
+
+def test_generated_problems_are_seeded_distinct_and_solved():
+    problems = load_problems("generated", seed=3)
+    assert problems == load_problems("generated", seed=3)
+    assert questions(problems) != questions(load_problems("generated", seed=4))
+    assert len(set(questions(problems))) == len(problems) == 324
+    assert all(re.findall(r"= (\d+)", problem.solution)[-1] == problem.answer for problem in problems)
+    assert problems[0].inputs().keys() == ["question"]
+
+
+def test_the_first_few_generated_problems_are_varied():
+    first = load_problems("generated", limit=12)
+    assert Counter(problem.level for problem in first) == {"main": 4, "p1": 4, "p2": 4}
+    assert len({problem.template for problem in first}) == 12
+    assert {problem.level for problem in load_problems("generated:p2")} == {"p2"}
+
+
+@pytest.mark.parametrize("exemplar", [*exemplars.SOLVE, *exemplars.REFLECT_AND_ANSWER])
+def test_the_built_in_exemplars_add_up(exemplar):
+    equations = re.findall(r"(\d[\d +*/-]*) = (\d+)", exemplar["solution"])
+    assert all(eval(left) == int(right) for left, right in equations)
+    assert equations[-1][1] == exemplar["answer"]
+
+
+ROWS = [{"question": "Café costs €2.\u2028Two?", "answer": "4"}, {"question": "Half?", "answer": r"\frac{1}{2}"}]
+CLEAN = "\n".join(json.dumps(row, ensure_ascii=False) for row in ROWS)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode(),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        ("\n" + CLEAN.replace("\n", "\r\n \r\n") + "\r\n").encode(),
+        CLEAN.replace('"question"', '"Problem"').replace('"answer"', '"Final Answer"').encode(),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
+    (tmp_path / "p.jsonl").write_bytes(content)
+    assert [{"question": p.question, "answer": p.answer} for p in load_problems("p.jsonl")] == ROWS
+
+
+@pytest.mark.parametrize(
+    ("fields", "answer", "solution"),
+    [
+        ('"answer": 0', "0", None),
+        ('"answer": 0.10', "0.10", None),
+        ('"answer": "007"', "007", None),
+        (r'"answer": "2 * 3 = <<2*3=6>>6\n#### 1,006"', "1,006", "2 * 3 = 6"),
+        (r'"solution": "So \\boxed{\\frac{1}{2}}."', r"\frac{1}{2}", r"So \boxed{\frac{1}{2}}."),
+    ],
+)
+def test_answers_stay_as_written_and_apart_from_solutions(tmp_path, fields, answer, solution):
+    (tmp_path / "p.jsonl").write_text(f'{{"question": "q", {fields}}}')
+    [problem] = load_problems("p.jsonl")
+    assert (problem.answer, problem.get("solution")) == (answer, solution)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (b"question,answer", "not valid JSON"),
+        (b"[1]", "not a JSON object"),
+        (b'{"text": "q", "answer": "1"}', "no question .keys: text, answer"),
+        (b'{"question": "q", "answer": " "}', "no answer"),
+        (b'{"question": "q", "answer": [1]}', "text or a number"),
+        (rb'{"question": "q", "answer": "\frac{1}{2}"}', "backslash"),
+        (rb'{"question": "\ud800", "answer": "1"}', "surrogate"),
+        (b'{"question": "caf\xe9", "answer": "1"}', "not UTF-8"),
+        (b"[" * 100_000, "nested too deeply"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_line_is_named(tmp_path, line, cause):
+    (tmp_path / "p.jsonl").write_bytes(b'{"question": "q", "answer": "1"}\n\n' + line)
+    with pytest.raises(InputError, match=f"line 3: .*{cause}"):
+        load_problems("p.jsonl")
+
+
+def test_rows_then_limit(tmp_path):
+    path = write_problems(tmp_path / "p.jsonl", sums(0, 10))
+    assert questions(load_problems(path, rows=range(4, 9), limit=2)) == questions(sums(4, 6))
+    with pytest.raises(InputError, match=r"0\.\.9"):
+        load_problems(path, rows=range(4, 11))
+
+
+@pytest.mark.parametrize(
+    ("rows", "sizes", "expected"),
+    [
+        (90, (5, 6, 7), [5, 6, 7]),
+        (30, (2, 2, 26), [2, 2, 26]),
+        (14, (40, 40, 60), [4, 4, 6]),
+        (3, (9, 9, 99), [1, 1, 1]),
+    ],
+)
+def test_a_files_splits_fit_it_and_share_no_question(tmp_path, capsys, rows, sizes, expected):
+    splits = load_splits(write_problems(tmp_path / "p.jsonl", sums(0, rows) * 2), sizes)
+    assert list(map(len, splits)) == expected
+    assert not any(set(questions(a)) & set(questions(b)) for a, b in combinations(splits, 2))
+    assert f"Left out {rows}" in capsys.readouterr().err
+
+
+def test_a_larger_compile_extends_a_smaller_ones_splits(tmp_path):
+    path = write_problems(tmp_path / "p.jsonl", sums(0, 90))
+    for name, small, large in zip(SPLITS, load_splits(path, (3, 3, 3)), load_splits(path, (9, 9, 20)), strict=True):
+        assert small == large[:3] == load_problems(path, name, limit=3)
+
+
+def test_gsm8k_loads_through_datasets(tmp_path, monkeypatch):
+    import datasets
+
+    from reflectune.data import gsm8k
+
+    folder = tmp_path / "hub-copy"
+    folder.mkdir()
+    for split, numbers in (("train", range(16)), ("test", range(16, 20))):
+        write_problems(folder / f"{split}.jsonl", [{"question": f"q{n}", "answer": f"so\n#### {n}"} for n in numbers])
+    files = "".join(f"  - split: {split}\n    path: {split}.jsonl\n" for split in ("train", "test"))
+    (folder / "README.md").write_text(f"---\nconfigs:\n- config_name: main\n  data_files:\n{files}---\n")
+    monkeypatch.setattr(gsm8k, "HUB_ID", str(folder))
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    train, validation, test = load_splits("gsm8k", (99, 99, 99))
+    assert [problem.answer for problem in test] == ["16", "17", "18", "19"]
+    assert (len(validation), sorted(int(problem.answer) for problem in train + validation)) == (2, list(range(16)))
+
+
+def test_gsm8k_without_the_hub_says_what_to_do(tmp_path, server):
+    environment = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
+    command = [sys.executable, "-m", "reflectune", "evaluate", "--data", "gsm8k", *server.flags]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "test.jsonl" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_the_publishers_gsm8k_file_reads_whole(shared_data):
+    problems = load_problems(shared_data / "gsm8k" / "test.jsonl")
+    assert len(problems) == 1319
+    assert all(grade(problem.answer, problem.answer.replace(",", "")).correct for problem in problems)
+    assert not any("####" in problem.solution or "<<" in problem.solution for problem in problems)

@@ -1,0 +1,154 @@
+"""`evaluate` and `sweep`, and what they log."""
+
+import json
+from pathlib import Path
+
+import dspy
+import mlflow
+import numpy as np
+import pytest
+from support import Cut, Fail, learner, reply_as, sums
+
+from reflectune import LM, MAPS, CoT, InputError, ModelError, Resample, evaluate, load, sweep
+from reflectune.evaluation.statistics import PairedDifference, accuracy_interval
+from reflectune.experiments.verdicts import sample_size_warning, verdict
+
+pytestmark = pytest.mark.usefixtures("lm", "runs")
+
+
+def test_each_kind_of_outcome_is_counted_apart(server):
+    replies = ["Answer: 1000", "Answer: 5", "No idea, sorry.", Cut("3 + 10"), Fail(500), Fail(400, "refused")]
+    server.script = lambda asked: replies[asked.number]
+    result = evaluate(CoT(), sums(0, 6))
+    assert [record.status for record in result.records] == ["right", "wrong", "no_answer", "cut_off", "error", "error"]
+    assert (result.n, result.correct, result.errors, result.accuracy) == (6, 1, 2, 1 / 6)
+    assert "refused" in result.records[5].error
+
+    server.script = lambda asked: reply_as(asked, asked.gold)
+    again = evaluate(CoT(), sums(0, 6))
+    assert (again.correct, again.usage.calls, again.paid.calls) == (3, 6, 2)
+
+
+@pytest.mark.parametrize("failure", [Fail(401), Fail(404), Fail(429, code="insufficient_quota"), Fail(500)])
+def test_a_broken_model_stops_the_run_and_is_not_a_score_of_zero(server, runs, failure):
+    server.script = lambda asked: failure
+    with pytest.raises(ModelError, match="openai/scripted"):
+        evaluate(CoT(), sums(0, 200), concurrency=2)
+    assert len({asked.number for asked in server.requests}) < 25
+    [run] = runs.search_runs(runs.get_experiment_by_name("reflectune").experiment_id)
+    assert run.info.status == "FAILED"
+
+
+def test_a_run_holds_its_settings_figures_table_and_program(server, runs, tmp_path):
+    result = evaluate(MAPS(depth=1, gate="oracle"), sums(0, 4), experiment="mine")
+    run = runs.get_run(result.run_id)
+    assert runs.get_experiment(run.info.experiment_id).name == "mine"
+    assert (run.info.run_name, run.info.status, run.data.tags["oracle"]) == (
+        "evaluate maps (oracle)",
+        "FINISHED",
+        "true",
+    )
+    assert run.data.params.items() >= {"model": "openai/scripted", "depth": "1", "gate": "oracle"}.items()
+    metrics = run.data.metrics
+    assert (metrics["accuracy"], metrics["accuracy_low"], metrics["accuracy_high"]) == (1, *result.interval)
+    assert metrics["calls"] == metrics["paid_calls"] == len(server.requests) == 10
+    assert metrics["prompt_tokens"] + metrics["completion_tokens"] == server.tokens
+    table = json.loads(Path(runs.download_artifacts(result.run_id, "problems.json")).read_text())
+    assert [row[table["columns"].index("attempts")] for row in table["data"]] == [
+        "1000",
+        "1 | 1001",
+        "1002",
+        "1 | 1003",
+    ]
+    assert load(runs.download_artifacts(result.run_id, "program.json")).depth == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["state"]
+
+
+def test_python_calls_nest_under_the_active_run_and_leave_it_active(runs, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", runs.tracking_uri)
+    with mlflow.start_run(experiment_id=runs.create_experiment("outer")) as outer:
+        run = runs.get_run(evaluate(CoT(), sums(0, 1)).run_id)
+        assert mlflow.active_run().info.run_id == run.data.tags["mlflow.parentRunId"] == outer.info.run_id
+
+
+def test_the_tracking_uri_is_honoured(runs, monkeypatch, tmp_path):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", runs.tracking_uri)
+    monkeypatch.setenv("REFLECTUNE_HOME", str(tmp_path / "elsewhere"))
+    assert runs.get_run(evaluate(CoT(), sums(0, 1)).run_id).data.metrics["n"] == 1
+    assert not (tmp_path / "elsewhere" / "mlflow.db").exists()
+
+
+def test_a_users_module_and_metric_are_accepted():
+    class Wrapper(dspy.Module):
+        def __init__(self):
+            self.inner = MAPS(depth=0, gate="oracle")
+
+        def forward(self, question):
+            return dspy.Prediction(answer=self.inner(question=question).answer)
+
+    result = evaluate(Wrapper(), sums(0, 4), metric=lambda example, prediction: prediction.answer == "1")
+    assert ([record.correct for record in result.records], result.oracle) == ([False, True, False, True], True)
+
+
+@pytest.mark.parametrize("problems", [[], [dspy.Example(question="q")]])
+def test_unusable_problems_are_refused_before_any_call(server, problems):
+    with pytest.raises(InputError):
+        evaluate(CoT(), problems)
+    assert server.requests == []
+
+
+def scattered(asked):
+    """Samples are right. Problem n is first right in layer n % 5, so each depth ends some problems and not others."""
+    layer = asked.user.count(";") + 1 if asked.role == "reflector" else 0
+    return reply_as(asked, asked.gold if asked.role == "sample" or layer == asked.number % 5 else layer)
+
+
+@pytest.mark.parametrize("gate", ["agreement", "oracle", "none"])
+def test_each_depth_of_a_sweep_equals_a_run_at_that_depth(server, runs, gate):
+    server.script = scattered
+    swept = sweep(MAPS(gate=gate, style="compact"), sums(0, 8), depths=[3, 0, 1, 2])
+    assert swept.paid == swept.trials[-1].result.usage
+    assert [trial.params["depth"] for trial in swept.trials] == [0, 1, 2, 3]
+    assert len({trial.result.usage.calls for trial in swept.trials}) == 4
+    for trial in swept.trials:
+        alone = evaluate(trial.program, sums(0, 8))
+        assert (alone.records, alone.paid.calls) == (trial.result.records, 0)
+    children = runs.search_runs("1", f"tags.mlflow.parentRunId = '{swept.run_id}'")
+    assert sorted(child.data.params["depth"] for child in children) == list("0123")
+
+
+def test_a_sweep_needs_no_cache_to_be_one_pass(server):
+    with dspy.context(lm=LM("openai/scripted", api_base=server.url, cache=False)):
+        swept = sweep(Resample(gate="none"), sums(0, 2))
+    assert [trial.result.usage.calls for trial in swept.trials] == [2, 4, 6, 8]
+    assert len(server.requests) == 8
+
+
+def test_an_error_in_a_deep_layer_spares_the_shallower_depths(server):
+    server.script = lambda asked: Fail(400) if asked.role == "reflector" and asked.number == 1 else learner(asked)
+    assert [trial.result.errors for trial in sweep(MAPS(), sums(0, 2), depths=[0, 1]).trials] == [0, 1]
+
+
+def test_wilsons_interval_matches_newcombes_worked_example():
+    assert accuracy_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+
+
+@pytest.mark.parametrize("n", [12, 100])
+def test_the_paired_interval_covers_the_truth(n):
+    draws = np.random.default_rng(0).multinomial(n, [0.2, 0.1, 0.7], size=1000)
+    intervals = [PairedDifference(n, fixed, broken).interval for fixed, broken, _ in draws]
+    assert 0.93 <= np.mean([low <= 0.1 <= high for low, high in intervals]) <= 0.99
+
+
+@pytest.mark.parametrize(
+    ("paired", "opening", "too_small"),
+    [
+        (PairedDifference(12, 5, 0), "No evidence of a gain", True),
+        (PairedDifference(12, 6, 0), "Better than", False),
+        (PairedDifference(100, 1, 12), "Worse than", False),
+        (PairedDifference(1000, 20, 20), "No evidence of a gain", False),
+    ],
+)
+def test_the_verdict_claims_only_what_the_sample_shows(paired, opening, too_small):
+    assert verdict(paired, "the other").startswith(opening)
+    assert (sample_size_warning(paired) is not None) == too_small

@@ -1,0 +1,99 @@
+"""The package's shape: its imports, its wheel and its installs."""
+
+import ast
+import importlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import reflectune
+
+ROOT = Path(__file__).resolve().parents[1]
+LAYERS = ["cli", "experiments", "optimizers", "evaluation", "modules", "metrics", "signatures", "data", "runtime"]
+SOURCES = [*ROOT.glob("*.py"), *(path for layer in LAYERS for path in (ROOT / layer).rglob("*.py"))]
+
+
+def run(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_every_package_folder_has_a_place_in_the_order():
+    assert {path.parent.name for path in ROOT.glob("*/__init__.py")} == set(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_are_relative_and_point_down(layer):
+    for path in (ROOT / layer).rglob("*.py"):
+        depth = len(path.relative_to(ROOT).parts)
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level == depth:
+                assert (node.module or "").split(".")[0] in LAYERS[LAYERS.index(layer) + 1 :], (path, node.lineno)
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                assert not ast.unparse(node).split()[1].startswith("reflectune"), (path, node.lineno)
+
+
+def test_importing_and_asking_for_help_load_nothing_heavy():
+    code = "import sys, reflectune, reflectune.cli.app; print(*sys.modules)"
+    assert not {"dspy", "mlflow", "optuna", "numpy", "sqlalchemy", "datasets"} & set(
+        run(sys.executable, "-c", code).split()
+    )
+
+
+def test_telemetry_is_off_unless_the_user_turned_it_on():
+    names = ["MLFLOW_DISABLE_TELEMETRY", "OPENVINO_TELEMETRY_OPTOUT", "HF_HUB_DISABLE_TELEMETRY"]
+    environment = {name: value for name, value in os.environ.items() if name not in names} | {names[0]: "false"}
+    code = f"import os, reflectune; print(*map(os.getenv, {names}))"
+    assert run(sys.executable, "-c", code, env=environment).split() == ["false", "1", "1"]
+
+
+def test_each_public_name_comes_from_a_subpackage_too():
+    packages = [importlib.import_module(f"reflectune.{layer}") for layer in LAYERS]
+    offered = {name: getattr(package, name) for package in packages for name in getattr(package, "__all__", ())}
+    assert all(getattr(reflectune, name) is offered[name] for name in reflectune.__all__)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """A copy of the project under another name, so that building leaves nothing in the real one."""
+    litter = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "venv")
+    return Path(shutil.copytree(ROOT, tmp_path / "any name", ignore=litter))
+
+
+def build_wheel(checkout):
+    run(sys.executable, "-P", "-c", "from setuptools import build_meta; build_meta.build_wheel('dist')", cwd=checkout)
+    return next((checkout / "dist").glob("*.whl"))
+
+
+def test_the_wheel_holds_every_source_file_and_nothing_else(checkout):
+    with zipfile.ZipFile(build_wheel(checkout)) as wheel:
+        held = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    assert held == {f"reflectune/{path.relative_to(ROOT).as_posix()}" for path in [*SOURCES, ROOT / "py.typed"]}
+
+
+@pytest.mark.install
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_runs_the_main_job_outside_the_checkout(checkout, tmp_path, source):
+    if source == "git":
+        run("git", "init", "-q", cwd=checkout)
+        run("git", "add", ".", cwd=checkout)
+        run(
+            "git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-qm", "all", cwd=checkout
+        )
+    requirement = build_wheel(checkout) if source == "wheel" else f"reflectune @ git+{checkout.as_uri()}"
+    run("uv", "venv", "--python", sys.executable, "env")
+    run("uv", "pip", "install", "--python", "env", requirement)
+    checkout.rename(tmp_path / "gone")
+
+    command = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin") / "reflectune"
+    sizes = ["--train-size", 2, "--val-size", 2, "--test-size", 2, "--depth", 1]
+    compiled = run(command, "compile", "--lm", "local/smollm2-135m", "--lm-option", "max_tokens=80", *sizes, "--json")
+    assert json.loads(compiled)["paid_calls"] >= 10
+    assert "Answer: " in run(command, "solve", "Tom has 3 boxes of 4 pens. How many pens?", "--program", "program.json")
