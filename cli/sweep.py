@@ -58,4 +58,6 @@ def command(
         say(f"Depth {deepest.program.depth}: {verdict(paired, f'depth {shallowest.program.depth}')}")
         if warning := sample_size_warning(paired):
             say(warning)
+        elif paired.difference > 0 and len(chosen.roles()) > 1:
+            say("Retrying alone gains too. To see what reflection adds, sweep --program resample under the same gate.")
     return print_footer(swept.paid, swept.run_id)

@@ -8,7 +8,7 @@ from ..data.splits import Splits
 from ..evaluation.logbook import log_result, logged_command, run_name
 from ..evaluation.records import Evaluation
 from ..modules.program_file import save
-from ..modules.single_pass import CoT
+from ..modules.single_pass import Baseline, CoT
 from ..modules.strategy import Strategy
 from ..runtime.usage import Usage
 from .tuner import ReflectionTuner, Tuning
@@ -30,7 +30,9 @@ def compile_and_test(tuner: ReflectionTuner, student: Strategy, splits: Splits, 
         tuning = tuner._tune(student, splits.train, splits.validation, run)
         save(tuning.program, out)  # Now, so that a fault in testing does not lose it.
 
-        programs = {"untuned": student, "cot": CoT(), "tuned": tuning.program}
+        # Exemplars that the user turned off as unsuited to these problems would weaken the baseline too.
+        cot = CoT(zero_shot=not student.solver.demos and not isinstance(student, Baseline))
+        programs = {"untuned": student, "cot": cot, "tuned": tuning.program}
         test = {}
         for name, program in programs.items():
             with run.child(run_name(f"test, {name}", program)) as child:

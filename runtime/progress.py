@@ -45,7 +45,7 @@ class Bar:
     def advance(self, done: float = 0, under_way: float = 0) -> None:
         """Add finished units, and credit for unfinished ones.
 
-        Problems that run side by side end nearly together, so finished ones alone give a wild estimate of the time left.
+        Problems that run side by side end nearly together, so finished ones alone give a wild estimate.
         """
         with _lock:
             self._done += done

@@ -63,6 +63,11 @@ def test_compile_defaults_to_generated_problems_and_a_gate_without_the_key(cli, 
     assert json.loads((tmp_path / "program.json").read_text())["settings"]["gate"]["name"] == "agreement"
 
 
+def test_a_zero_shot_compile_is_compared_with_zero_shot_chain_of_thought(cli, server, data):
+    assert cli("compile", "--data", data, "--zero-shot", "--trials", 1, *server.flags).code == 0
+    assert {asked.exemplars for asked in server.requests} == {0}
+
+
 def test_an_oracle_program_is_labelled_and_cannot_solve(cli, server, data):
     compiled = cli("compile", "--data", data, "--gate", "oracle", "--trials", 1, *server.flags)
     assert compiled.out.count("(oracle)") == 2
