@@ -54,7 +54,7 @@ def command(
     from ..data.sources import load_splits
     from ..optimizers import ReflectionTuner
     from ..optimizers.effort import effort_named
-    from ..optimizers.held_out import compile_and_test
+    from ..optimizers.held_out import compile_and_test, with_untouched_test
     from ..runtime.errors import unknown_name
     from ..runtime.files import require_writable
     from ..runtime.local.catalog import is_local
@@ -80,7 +80,8 @@ def command(
             experiment=experiment,
         )
         splits = load_splits(data, plan.sizes, rows=opt.parse_rows(rows), limit=limit, seed=seed)
-        require_writable(out)
+        splits = with_untouched_test(splits, student)
+        require_writable(out, inputs=[Path(data).expanduser(), *filter(None, [config])])
         sizes = {name: len(problems) for name, problems in splits._asdict().items()}
         counts = ", ".join(f"{size} {name}" for name, size in sizes.items())
         notify(f"Compiling {student.name} on {model}. Problems: {counts}. Trials: at most {plan.trials}.")

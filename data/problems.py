@@ -20,6 +20,10 @@ def question_key(question: str) -> str:
     return " ".join(question.split())
 
 
+def question_digest(question: str) -> str:
+    return hashlib.sha256(question_key(question).encode(errors="replace")).hexdigest()[:10]
+
+
 def fingerprint(problems: Iterable[Problem]) -> str:
     pairs = [(problem.question, str(problem.answer)) for problem in problems]
     return hashlib.sha256(json.dumps(pairs).encode()).hexdigest()[:16]

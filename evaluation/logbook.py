@@ -6,9 +6,10 @@ from typing import Any
 
 import dspy
 
-from ..data.problems import Problem, fingerprint
+from ..data.problems import Problem, fingerprint, question_digest
 from ..modules.program_file import fits_a_file, to_json
 from ..modules.strategy import Strategy
+from ..runtime import progress
 from ..runtime.model_spec import ModelSpec
 from ..runtime.usage import Bill, Usage, billing
 from .records import Evaluation, Record
@@ -45,6 +46,16 @@ def _log_setup(run: Run, program: dspy.Module, splits: Mapping[str, Sequence[Pro
         if sources := sorted({str(problem.source) for problem in problems if "source" in problem}):
             params["data"] = ", ".join(sources)
     run.log({name: value for name, value in params.items() if value is not None}, tags={"oracle": uses_oracle(program)})
+
+
+def warn_of_overlap(run: Run, program: dspy.Module, problems: Sequence[Problem]) -> None:
+    known = program.tuned_on if isinstance(program, Strategy) else set()
+    if count := sum(question_digest(problem.question) in known for problem in problems):
+        run.log(tags={"problems_tuned_on": count})
+        progress.notify(
+            f"This program was tuned on {count} of these {len(problems)} problems, so its score here is optimistic. "
+            "Score it on others, such as --split test with the compile's seed."
+        )
 
 
 def log_result(run: Run, program: dspy.Module, result: Evaluation, split: str | None = None) -> None:

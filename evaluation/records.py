@@ -73,7 +73,10 @@ class Evaluation:
         return total(record.usage for record in self.records)
 
     def against(self, other: "Evaluation") -> PairedDifference:
-        return PairedDifference.between(*([record.correct for record in each.records] for each in (self, other)))
+        """Problem by problem, leaving out those on which either met an error: that says nothing of the program."""
+        both = [pair for pair in zip(self.records, other.records, strict=True) if ERROR not in (r.status for r in pair)]
+        pairs = [(mine.correct, theirs.correct) for mine, theirs in both]
+        return PairedDifference(len(pairs), pairs.count((True, False)), pairs.count((False, True)), self.n - len(pairs))
 
     def figures(self) -> dict[str, Any]:
         """What describes the program. What was paid describes a run, and is left out."""

@@ -27,8 +27,11 @@ _Outcome = tuple[Record, dspy.LMError | None]
 
 @dataclass(frozen=True)
 class Runner:
+    """`model_is_proven` says that it has answered these problems before, so refused prompts are the program's fault."""
+
     metric: Metric = answer_match
     concurrency: int = DEFAULT_CONCURRENCY
+    model_is_proven: bool = False
 
     def __post_init__(self) -> None:
         require_count("The concurrency", self.concurrency, minimum=1)
@@ -36,27 +39,18 @@ class Runner:
     def run(self, program: dspy.Module, problems: Sequence[Problem], label: str) -> Evaluation:
         """A provider's failure on one problem is that problem's error. If none succeeds, it is raised."""
         lm = model_of(program)
-        failures: list[dspy.LMError] = []
-        finished = 0
-
-        def watch(outcome: _Outcome) -> None:
-            nonlocal finished
-            finished += 1
-            failures.extend(filter(None, [outcome[1]]))
-            if len(failures) == finished >= min(len(problems), _FAILURES_TO_GIVE_UP):
-                raise faults.explain(failures[-1], lm)
-
-        def run_with_progress(problem: Problem) -> _Outcome:
-            with _crediting(bar, program):
-                return self._run_one(program, problem)
-
         if isinstance(lm.engine, LocalEngine):
             lm.engine.weights()  # Any download and conversion come first, and stay out of the estimate of time left.
+        outcomes = self._first_pass(program, problems, label)
 
-        with progress.bar(label, len(problems), "problems") as bar:
-            outcomes = map_concurrently(run_with_progress, problems, self.concurrency, watch)
-        if failures:
-            progress.notify(f"{len(failures)} of them met an error, such as: {faults.describe(failures[0], lm)}")
+        # A passing fault that outlasted DSPy's retries would otherwise count against whichever program met it.
+        unlucky = [index for index, (_, error) in enumerate(outcomes) if error and dspy.is_retryable_lm_error(error)]
+        retried = map_concurrently(lambda index: self._run_one(program, problems[index]), unlucky, self.concurrency)
+        for index, outcome in zip(unlucky, retried, strict=True):
+            outcomes[index] = outcome
+
+        if errors := [error for _, error in outcomes if error]:
+            progress.notify(f"{len(errors)} of them met an error, such as: {faults.describe(errors[0], lm)}")
         return Evaluation([record for record, _ in outcomes], oracle=uses_oracle(program))
 
     def run_depths(
@@ -67,6 +61,26 @@ class Runner:
         whole = self.run(program.at_depth(deepest), problems, label)
         return {**{depth: self._cut(program, whole, depth) for depth in shallower}, deepest: whole}
 
+    def _first_pass(self, program: dspy.Module, problems: Sequence[Problem], label: str) -> list[_Outcome]:
+        finished = failed = 0
+
+        def watch(outcome: _Outcome) -> None:
+            nonlocal finished, failed
+            error = outcome[1]
+            finished += 1
+            if error is None or (self.model_is_proven and isinstance(error, dspy.LMInvalidRequestError)):
+                return
+            failed += 1
+            if failed == finished >= min(len(problems), _FAILURES_TO_GIVE_UP):
+                raise faults.explain(error, model_of(program))
+
+        def run_with_progress(problem: Problem) -> _Outcome:
+            with _crediting(bar, program):
+                return self._run_one(program, problem)
+
+        with progress.bar(label, len(problems), "problems") as bar:
+            return map_concurrently(run_with_progress, problems, self.concurrency, watch)
+
     def _cut(self, program: Strategy, whole: Evaluation, depth: int) -> Evaluation:
         shallow = program.at_depth(depth)
 
@@ -76,7 +90,7 @@ class Runner:
             prediction = conclude(record.attempts, depth)
             return self._record(record.problem, prediction, prediction.usage)
 
-        return Evaluation(map_concurrently(cut, whole.records, self.concurrency, lambda _: None), whole.oracle)
+        return Evaluation(map_concurrently(cut, whole.records, self.concurrency), whole.oracle)
 
     def _run_one(self, program: dspy.Module, problem: Problem) -> _Outcome:
         with collect_responses() as responses, dspy.context(trace=[]):

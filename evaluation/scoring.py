@@ -8,7 +8,7 @@ import dspy
 from ..data.problems import Problem
 from ..metrics.dspy_metrics import Metric, answer_match
 from ..modules.strategy import Strategy
-from .logbook import log_result, logged_command, strategy_name
+from .logbook import log_result, logged_command, strategy_name, warn_of_overlap
 from .records import Evaluation
 from .runner import DEFAULT_CONCURRENCY, Runner, checked_problems
 
@@ -30,6 +30,7 @@ def evaluate(
     if isinstance(program, Strategy):
         program = program.prepared_for(problems)
     with logged_command("evaluate", program, {"data": problems}, experiment) as (run, bill):
+        warn_of_overlap(run, program, problems)
         result = runner.run(program, problems, f"Evaluating {strategy_name(program)}")
         log_result(run, program, result)
     return replace(result, paid=bill.paid, run_id=run.id)

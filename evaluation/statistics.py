@@ -1,7 +1,6 @@
 """Intervals and paired comparisons, at 95%. They treat problems as independent."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 ALPHA = 0.05
@@ -22,15 +21,11 @@ class PairedDifference:
     n: int
     fixed: int
     broken: int
-
-    @classmethod
-    def between(cls, new: Sequence[bool], old: Sequence[bool]) -> "PairedDifference":
-        pairs = list(zip(new, old, strict=True))
-        return cls(len(pairs), pairs.count((True, False)), pairs.count((False, True)))
+    left_out: int = 0
 
     @property
     def difference(self) -> float:
-        return (self.fixed - self.broken) / self.n
+        return (self.fixed - self.broken) / max(self.n, 1)
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -53,4 +48,4 @@ class PairedDifference:
     @property
     def smallest_visible_gain(self) -> float:
         """The least difference that the test could call real at this `n`: that many fixed, and none broken."""
-        return (math.floor(math.log2(2 / ALPHA)) + 1) / self.n
+        return (math.floor(math.log2(2 / ALPHA)) + 1) / max(self.n, 1)

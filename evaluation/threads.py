@@ -15,7 +15,10 @@ _GRACE_SECONDS = 10
 
 
 def map_concurrently(
-    work: Callable[[Item], Result], items: Sequence[Item], concurrency: int, on_result: Callable[[Result], None]
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    concurrency: int,
+    on_result: Callable[[Result], None] = lambda _: None,
 ) -> list[Result]:
     """Results in the order of `items`. `on_result` runs on this thread, and may raise to stop the rest.
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 DEFAULT_EXPERIMENT = "reflectune"
+_LONGEST_NAME = 256
 
 
 class Run:
@@ -58,8 +59,8 @@ def start_run(name: str, experiment: str | None = None) -> AbstractContextManage
     """A run under the active MLflow run, if there is one; otherwise a new one in `experiment`."""
     import mlflow
 
-    if experiment is not None and not experiment.strip():
-        raise InputError("The experiment's name is empty. Give a name, or leave the option out.")
+    if experiment is not None and not 0 < len(experiment.strip()) <= _LONGEST_NAME:
+        raise InputError(f"The experiment's name must have 1 to {_LONGEST_NAME} characters. Give another.")
     active = mlflow.active_run()
     has_own_uri = active or mlflow.is_tracking_uri_set()  # type: ignore[no-untyped-call]
     uri = mlflow.get_tracking_uri() if has_own_uri else own_store()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..runtime.extraction import extract_answer, read_answer
+from ..runtime.extraction import extract_answer, read_gold
 from .equivalence import TIME_LIMIT_SECONDS, compare
 
 Status = Literal["right", "wrong", "no_answer", "cut_off", "timed_out", "unreadable_gold"]
@@ -42,9 +42,9 @@ def grade(gold: str | float, response: str, question: str = "", *, cut_off: bool
 
 def grade_answer(gold: str | float, answer: str, *, cut_off: bool = False) -> Verdict:
     """Grade an answer that has already been extracted."""
-    expected = "" if gold is None else read_answer(str(gold))
+    expected = "" if gold is None else read_gold(str(gold))
     if not expected:
-        return Verdict("unreadable_gold", answer, "The gold answer is empty, or is a text with no final answer.")
+        return Verdict("unreadable_gold", answer, "The gold answer is empty, or is prose that states no one answer.")
     if not answer:
         if cut_off:
             return Verdict("cut_off", "", "The reply ran out of tokens before it gave an answer.")

@@ -85,7 +85,8 @@ def to_json(program: Strategy) -> str:
 def _describe(program: Strategy, role: str) -> _Role:
     signature = program.roles()[role].signature
     exemplars = [
-        {name: str(demo[name]) for name in signature.fields if name in demo} for demo in program.exemplars(role)
+        {name: str(demo[name]) for name in (*signature.fields, "answer") if name in demo}
+        for demo in program.exemplars(role)
     ]
     return _Role(instructions=signature.instructions, exemplars=exemplars)
 

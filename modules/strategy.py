@@ -1,6 +1,7 @@
 """What every strategy shares: a first attempt, then layers for as long as the gate refuses."""
 
 import asyncio
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -69,6 +70,11 @@ class Strategy(dspy.Module):
     def uses_oracle(self) -> bool:
         return self.gate is not None and self.gate.needs_key
 
+    @property
+    def tuned_on(self) -> set[str]:
+        """Digests of the questions that informed this program's exemplars and depth."""
+        return set(str(self.provenance.get("tuned_on", "")).split())
+
     def forward(self, question: str) -> dspy.Prediction:
         """Returns `answer`, `solution`, `cut_off`, `attempts` and `usage`."""
         return self._solve(question)
@@ -79,6 +85,8 @@ class Strategy(dspy.Module):
     def _solve(self, question: str) -> dspy.Prediction:
         if not isinstance(question, str) or not question.strip():
             raise InputError(f"The question must be text, and not empty; got {question!r}.")
+        if re.search("[\ud800-\udfff]", question):
+            raise InputError("The question is not valid Unicode. Pass it as UTF-8.")
         gate, depth = self.gate, self.depth
         if gate and depth:
             gate.require_ready(question)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..data.problems import Problem
-from ..evaluation.logbook import log_depths, log_result, logged_command, run_name
+from ..evaluation.logbook import log_depths, log_result, logged_command, run_name, warn_of_overlap
 from ..evaluation.records import Evaluation
 from ..evaluation.runner import DEFAULT_CONCURRENCY, Runner, checked_problems
 from ..metrics.dspy_metrics import Metric, answer_match
@@ -53,6 +53,7 @@ def sweep(
     if not programs:
         raise InputError("There are no depths to sweep. Give at least one, such as range(4).")
     with logged_command("sweep", program, {"data": problems}, experiment) as (run, bill):
+        warn_of_overlap(run, program, problems)
         by_depth = runner.run_depths(program, problems, programs, f"Running {program.name} at depth {max(programs)}")
         trials = [SweepTrial(programs[depth], result) for depth, result in by_depth.items()]
         for trial in trials:

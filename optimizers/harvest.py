@@ -1,5 +1,6 @@
 """Exemplars from a program's own successes on training problems."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import chain, pairwise, zip_longest
@@ -7,9 +8,10 @@ from itertools import chain, pairwise, zip_longest
 from ..evaluation.records import Evaluation, Record
 from ..metrics.dspy_metrics import Metric, verdict_on
 from ..modules.attempts import Attempt, prediction_of, with_samples
+from ..signatures.exemplars import Exemplar
 
 SOLVER = "solver"
-Exemplar = dict[str, str]
+_ANSWER_WORDS = re.compile(r"\b(?:the|final|answer|is|boxed)\b", re.IGNORECASE)
 
 
 @dataclass
@@ -48,7 +50,9 @@ def harvest(training: Evaluation, metric: Metric) -> Harvest:
     layers = chain.from_iterable(zip_longest(sorted(fixes, key=_length), sorted(keeps, key=_length)))
     for attempt in chain(solutions, filter(None, layers)):
         for step in attempt.steps:
-            result.pools[step.role].append(step.inputs | step.outputs)
+            # A reflection's exemplar notes where it led, so that one which kept its answer is known under the oracle.
+            outcome = {"answer": attempt.answer} if "feedback" in step.inputs else {}
+            result.pools[step.role].append(step.inputs | step.outputs | outcome)
     return result
 
 
@@ -62,7 +66,10 @@ def _reflects(attempt: Attempt) -> bool:
 
 def _is_whole(attempt: Attempt) -> bool:
     """A reply that was cut off, or that skipped a part, would teach the model to do the same."""
-    return all(not step.cut_off and all(step.outputs.values()) for step in attempt.steps)
+    is_borrowed = attempt.reflection and attempt.solution.endswith(attempt.reflection)
+    working = _ANSWER_WORDS.sub("", attempt.solution.replace(attempt.answer, "", 1))
+    has_working = not is_borrowed and re.search(r"\w", working) is not None
+    return has_working and all(not step.cut_off and all(step.outputs.values()) for step in attempt.steps)
 
 
 def _length(attempt: Attempt) -> int:

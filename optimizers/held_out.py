@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..data.problems import fingerprint
+from ..data.problems import fingerprint, question_digest
 from ..data.splits import Splits
 from ..evaluation.logbook import log_result, logged_command, run_name
 from ..evaluation.records import Evaluation
 from ..modules.program_file import save
 from ..modules.single_pass import Baseline, CoT
 from ..modules.strategy import Strategy
+from ..runtime import progress
+from ..runtime.errors import InputError
 from ..runtime.usage import Usage
 from .tuner import ReflectionTuner, Tuning
 
@@ -23,6 +25,17 @@ class CompileReport:
     test: dict[str, Evaluation]
     paid: Usage
     run_id: str
+
+
+def with_untouched_test(splits: Splits, student: Strategy) -> Splits:
+    """`splits` without the test problems that an earlier compile of `student` learned from."""
+    known = student.tuned_on
+    test = [problem for problem in splits.test if question_digest(problem.question) not in known]
+    if not test:
+        raise InputError("This program was already tuned on all of the test problems. Give it other data.")
+    if len(test) < len(splits.test):
+        progress.notify(f"Left out {len(splits.test) - len(test)} test problems that this program was tuned on before.")
+    return splits._replace(test=test)
 
 
 def compile_and_test(tuner: ReflectionTuner, student: Strategy, splits: Splits, out: Path) -> CompileReport:

@@ -7,7 +7,8 @@ import dspy
 import optuna
 
 from ..modules.strategy import Strategy
-from .harvest import SOLVER, Exemplar
+from ..signatures.exemplars import Exemplar
+from .harvest import SOLVER
 
 # A search of tens of trials cannot tell more candidates apart than this.
 _POOL_SIZE = 12

@@ -1,12 +1,12 @@
 """The DSPy optimizer that tunes exemplars and depth."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 from dspy.teleprompt import Teleprompter
 
-from ..data.problems import Problem, fingerprint
+from ..data.problems import Problem, fingerprint, question_digest
 from ..data.splits import distinct
 from ..evaluation.logbook import log_depths, log_result, logged_command, run_name
 from ..evaluation.runner import DEFAULT_CONCURRENCY, Runner, checked_problems
@@ -62,7 +62,7 @@ class ReflectionTuner(Teleprompter):
         super().__init__()
         require_count("The number of trials", trials, minimum=1)
         require_count("The number of exemplars", max_exemplars)
-        require_count("The seed", seed)
+        require_count("The seed", seed, maximum=2**32 - 1)
         self._runner = Runner(metric, concurrency)
         self._trials, self._max_exemplars, self._tune_solver = trials, max_exemplars, tune_solver
         self._seed, self._experiment = seed, experiment
@@ -97,7 +97,8 @@ class ReflectionTuner(Teleprompter):
             name = f"trial {number}" if number else "trial 0, untuned"
             with run.child(run_name(name, program)) as child:
                 label = f"Validating {number + 1} of at most {1 if space.is_empty else self._trials}"
-                by_depth = self._runner.run_depths(program, validation, range(candidate.depth + 1), label)
+                runner = replace(self._runner, model_is_proven=number > 0)
+                by_depth = runner.run_depths(program, validation, range(candidate.depth + 1), label)
                 trial = Trial(number, candidate, program, by_depth)
                 child.log({"trial": number, "deepest_tried": candidate.depth})
                 log_result(child, trial.program, trial.result, "validation")
@@ -119,6 +120,9 @@ class ReflectionTuner(Teleprompter):
             "trials": len(trials),
             "best_trial": best.number,
             "run_id": run.id,
+            "tuned_on": " ".join(
+                sorted(student.tuned_on | {question_digest(each.question) for each in train + validation})
+            ),
         }
         return Tuning(tuned, best, trials, harvested)
 

@@ -56,7 +56,9 @@ def read_reply(signature: Signature, reply: str, cut_off: bool) -> dict[str, Any
     text = without_thinking(reply)
     sections = _split_sections(signature, text)
     if "answer" in signature.output_fields:
-        sections["answer"] = extract_answer(text, cut_off=cut_off)
+        sections["answer"] = extract_answer(_answering_part(signature, text, cut_off), cut_off=cut_off)
+        for name in _prose_fields(signature):
+            sections[name] = re.sub(r"\n[* \t]*Answer:[^\n]*\Z", "", sections[name].strip())
     values = {}
     for name, field in signature.output_fields.items():
         value = sections.get(name, "").strip()
@@ -74,8 +76,7 @@ def _split_sections(signature: Signature, text: str) -> dict[str, str]:
         return {}
     body = "solution" if "solution" in names else names[0]
     labels = {_label(name).lower(): name for name in names}
-    heading = re.compile(rf"^[#* \t]{{0,8}}({'|'.join(map(re.escape, labels))})(?:\*\*:|:\*\*|:|[* \t]*$)", re.I | re.M)
-    first, *labelled = heading.split(text, maxsplit=len(names) if len(names) > 1 else 1)
+    first, *labelled = _heading(names).split(text, maxsplit=len(names))
     if len(names) == 1 and first.strip():
         first, labelled = text, []  # A lone field's label, met in mid-text, is part of the text.
     sections = dict.fromkeys(names, "")
@@ -85,9 +86,22 @@ def _split_sections(signature: Signature, text: str) -> dict[str, str]:
     sections[skipped_label] = first + sections[skipped_label]
     if "solution" in names and not sections[body].strip():
         sections[body] = text
-    if "answer" in signature.output_fields:
-        sections[body] = re.sub(r"\n[* \t]*Answer:[^\n]*\Z", "", sections[body].strip())
     return sections
+
+
+def _answering_part(signature: Signature, text: str, cut_off: bool) -> str:
+    """The reply from its solution on. A reflection before that speaks of earlier answers, which are not this one."""
+    others = [name for name in _prose_fields(signature) if name != "solution"]
+    if not others or "solution" not in signature.output_fields:
+        return text
+    if solution := _heading(["solution"]).search(text):
+        return text[solution.end() :]
+    return "" if cut_off and _heading(others).search(text) else text
+
+
+def _heading(names: list[str]) -> re.Pattern[str]:
+    labels = "|".join(re.escape(_label(name)) for name in names)
+    return re.compile(rf"^[#* \t]{{0,8}}({labels})(?:\*\*:|:\*\*|:|[* \t]*$)", re.IGNORECASE | re.MULTILINE)
 
 
 def _prose_fields(signature: Signature) -> list[str]:

@@ -1,6 +1,7 @@
 """Errors whose message gives a cause and a remedy, and the checks that raise them."""
 
 import difflib
+import math
 from collections.abc import Iterable
 
 
@@ -23,6 +24,7 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} {name!r}.{guess} Choose from: {', '.join(names)}.")
 
 
-def require_count(name: str, value: object, minimum: int = 0) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or value < minimum:
-        raise InputError(f"{name} must be a whole number, {minimum} or more; got {value!r}.")
+def require_count(name: str, value: object, minimum: int = 0, maximum: float = math.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or not minimum <= value <= maximum:
+        bounds = f"{minimum} or more" if maximum == math.inf else f"from {minimum} to {maximum}"
+        raise InputError(f"{name} must be a whole number, {bounds}; got {value!r}.")

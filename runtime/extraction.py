@@ -28,6 +28,7 @@ _WORD = re.compile(
 )
 _LATEX_TEXT = re.compile(r"\\(?:text\w*|mathrm|mbox|begin|end|operatorname)\{[^{}]*\}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n")
+_UNIT = re.compile(r"(?: (?!thousand|[mb]illion)[A-Za-z]{3,20}){1,3}$")
 _LONGEST_ANSWER = 2000
 
 
@@ -56,6 +57,13 @@ def read_answer(value: str) -> str:
     """The answer in a field that holds nothing else, such as "14 bowls", "$\\frac{1}{2}$" or "no solution"."""
     text = _BOLD.sub(r"\1", value.strip())
     return extract_answer(text) if "\n" in text else _stated_answer(text) or _read_phrase(text[:_LONGEST_ANSWER])
+
+
+def read_gold(gold: str) -> str:
+    """As `read_answer`, but "" for prose with several quantities and no stated answer: a guess would mark wrongly."""
+    answer = read_answer(gold)
+    picked_from_prose = _has_words(gold) and _NUMBER.fullmatch(answer) and not _stated_answer(gold)
+    return "" if picked_from_prose and len(_quantities(gold)) > 1 else answer
 
 
 def without_thinking(reply: str) -> str:
@@ -95,7 +103,11 @@ def _last_box(text: str) -> tuple[int, str] | None:
 
 def _read_phrase(phrase: str) -> str:
     """A phrase that states an answer: mathematics is kept whole, and prose gives its first quantity."""
-    phrase = phrase.strip().removesuffix(".").strip()
+    phrase = phrase.strip().removesuffix(".").strip(" `")
+    if slot := re.fullmatch(r"<([^<>,]*)>", phrase):  # Prompts show the format as "Answer: <…>", and models copy it.
+        phrase = "" if "answer" in slot[1] else slot[1]
+    if re.search(r"[\\^]", phrase) and not _has_words(bare := _UNIT.sub("", phrase)):
+        phrase = bare
     if whole := _MATH.fullmatch(phrase):
         return _inside(whole)
     if not _has_words(phrase):

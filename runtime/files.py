@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from .errors import InputError
@@ -19,10 +20,12 @@ def write_atomically(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def require_writable(path: Path) -> None:
+def require_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a destination now, rather than after the work that it should hold."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file, such as {path / 'program.json'}.")
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path} is one of this command's inputs, and would be overwritten. Name another file.")
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist. Create it first.")
     if not os.access(path.parent, os.W_OK):

@@ -92,11 +92,14 @@ class LM(dspy.LM):
         if isinstance(self.engine, LocalEngine) and request.config.seed is None:
             request = replace(request, config=replace(request.config, seed=int(seed_from[:7], 16)))
         try:
-            return execute(self, replace(call, request=request, cache=False))
+            result = execute(self, replace(call, request=request, cache=False))
         except dspy.LMUnexpectedError as error:
             if isinstance(error.__cause__, ReflectuneError):  # DSPy wraps whatever an engine raises.
                 raise error.__cause__ from None
             raise
+        if any(map(_ended_in_error, result.responses)):
+            raise dspy.LMServerError("The server ended its reply with an error.", model=self.model)
+        return result
 
     def _replay(self, reply: dict[str, Any]) -> CallResult:
         responses = [response_from_dict(each) for each in reply["responses"]]
@@ -142,3 +145,9 @@ class LM(dspy.LM):
                 f"DSPy has no built-in support for {subject}. Check the spelling: a model is PROVIDER/NAME, such as "
                 f"openai/gpt-4.1-mini or {DEFAULT_MODEL}. If it is right, install Reflectune's litellm extra."
             )
+
+
+def _ended_in_error(response: lm15.Response) -> bool:
+    """Gateways can report an upstream failure inside a 200 reply, and DSPy reads that finish reason as "stop"."""
+    choices = (response.provider_data or {}).get("choices") or ()
+    return "error" in (response.finish_reason, *(choice.get("finish_reason") for choice in choices))

@@ -14,6 +14,7 @@ class Cut:
     """A reply that ran out of tokens."""
 
     text: str
+    finish_reason: str = "length"
 
 
 @dataclass
@@ -169,7 +170,7 @@ class ModelServer:
         choice = {
             "index": 0,
             "message": {"role": "assistant", "content": text},
-            "finish_reason": "length" if isinstance(reply, Cut) else "stop",
+            "finish_reason": reply.finish_reason if isinstance(reply, Cut) else "stop",
         }
         return 200, {"id": "scripted", "model": "scripted", "choices": [choice], "usage": usage}
 

@@ -41,6 +41,20 @@ def test_any_reply_is_read_with_one_call(server, lm, reply, reflection, solution
     assert len(server.requests) == 1
 
 
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("Reflection: My earlier answer is 7.\nSolution: 4 + 6 = 10, so there are 10.", "10"),
+        (Cut("Reflection: My earlier answer is 7.\nSolution: 4 + 6 = 10\nThen"), ""),
+        (Cut("Reflection: My earlier answer is 7.\nIt overl"), ""),
+        ("Solution: 9 * 2 = 18\nAnswer: <18>", "18"),
+        ("Solution: 9 * 2 = 18\nAnswer: <the final answer alone>", "18"),
+    ],
+)
+def test_the_answer_is_not_taken_from_the_reflection_or_the_format(server, lm, reply, answer):
+    assert predict(server, reply, ReflectAndAnswer).answer == answer
+
+
 def test_a_lone_field_keeps_lines_that_look_like_labels(server, lm):
     text = "Reflect.\nPrompt: an example\nAnswer: 4"
     assert predict(server, text, AutoPrompt).prompt == text

@@ -68,6 +68,16 @@ def test_a_zero_shot_compile_is_compared_with_zero_shot_chain_of_thought(cli, se
     assert {asked.exemplars for asked in server.requests} == {0}
 
 
+def test_a_second_compile_does_not_test_on_what_the_first_was_tuned_on(cli, server, data):
+    from reflectune import load_problems
+
+    quick = ["--data", data, "--trials", 1, "--train-size", 4, "--val-size", 4, "--test-size", 4, "--json"]
+    cli("compile", *quick, *server.flags)
+    second = cli("compile", *quick, "--program", "program.json", "--seed", 1).json
+    untouched = [each for each in load_problems(data, "test", seed=1) if each in load_problems(data, "test")]
+    assert 0 < second["test"]["tuned"]["n"] == len(untouched) < 4
+
+
 def test_an_oracle_program_is_labelled_and_cannot_solve(cli, server, data):
     compiled = cli("compile", "--data", data, "--gate", "oracle", "--trials", 1, *server.flags)
     assert compiled.out.count("(oracle)") == 2
@@ -144,6 +154,9 @@ def test_list_names_everything(cli):
         ("compile --trials 0", "1 or more"),
         ("compile --test-size 0", "1 or more"),
         ("compile --out nowhere/program.json", "does not exist"),
+        ("compile --data problems.jsonl --out problems.jsonl", "would be overwritten"),
+        ("compile --seed 4294967296", "from 0 to"),
+        ("solve caf\udce9", "UTF-8"),
         ("compile --rows 0..9", "own splits"),
         ("compile --config missing.toml", "missing.toml"),
         ("compile --config typo.toml", "Did you mean 'depth'"),

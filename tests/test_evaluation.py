@@ -39,6 +39,18 @@ def test_a_broken_model_stops_the_run_and_is_not_a_score_of_zero(server, runs, f
     assert run.info.status == "FAILED"
 
 
+def test_a_passing_fault_gets_another_try_and_a_lasting_one_is_no_loss(server):
+    def script(asked):
+        tries = sum(each.number == asked.number for each in server.requests)
+        return Fail(429) if asked.number > 1 and (tries <= 4 or asked.number > 2) else reply_as(asked, asked.gold)
+
+    server.script = script
+    troubled = evaluate(CoT(), sums(0, 10))
+    server.script = lambda asked: reply_as(asked, asked.gold)
+    assert (troubled.correct, troubled.errors) == (3, 7)
+    assert evaluate(CoT(), sums(0, 10)).against(troubled) == PairedDifference(3, 0, 0, left_out=7)
+
+
 def test_a_run_holds_its_settings_figures_table_and_program(server, runs, tmp_path):
     result = evaluate(MAPS(depth=1, gate="oracle"), sums(0, 4), experiment="mine")
     run = runs.get_run(result.run_id)

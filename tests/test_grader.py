@@ -41,6 +41,8 @@ from reflectune.runtime.extraction import extract_answer
         ("0.5", r"So it is $\frac{1}{2}$."),
         (r"2\sqrt{3}", r"\boxed{\sqrt{12}}"),
         (r"2\sqrt{3}", "Answer: 2*sqrt(3)"),
+        (r"2\sqrt{3}", r"Answer: 2\sqrt{3} square units"),
+        ("18 apples", "Answer: `18`"),
         ("x^2+1", "Answer: 1 + x**2"),
         ("(1,2)", r"The answer is \[ (1, 2) \]"),
         (r"\text{Evelyn}", "The answer is Evelyn."),
@@ -78,7 +80,8 @@ def test_other_outcomes_are_told_apart_from_wrong():
     assert {grade("4", reply).status for reply in ("I do not know.", "", "Answer:")} == {"no_answer"}
     assert grade("4", "What is 8 - 4?", question="What is 8 - 4?").status == "no_answer"
     assert grade("4", "so far 2 + 2 = 4", cut_off=True).status == "cut_off"
-    assert grade("", "4").status == "unreadable_gold"
+    for gold in ("", "Ann has 3 and buys 4, so she has 7.", "3 hours 30 minutes"):
+        assert grade(gold, "3").status == "unreadable_gold"
     assert grade(r"\frac{1}{", "4").status == "unreadable_gold"
 
 

@@ -72,9 +72,10 @@ def test_turning_the_cache_off_bypasses_the_ledger(server):
     assert (lm("hi"), lm("hi")) == (["reply 1"], ["reply 2"])
 
 
-def test_a_failure_is_not_stored(server):
-    server.script = lambda asked: Fail(400)
-    with pytest.raises(dspy.LMInvalidRequestError):
+@pytest.mark.parametrize("failure", [Fail(400), Cut("", finish_reason="error")])
+def test_a_failure_is_not_stored(server, failure):
+    server.script = lambda asked: failure
+    with pytest.raises(dspy.LMProviderError):
         connect(server)("hi")
     server.script = lambda asked: Cut("recovered")
     lm = connect(server)

@@ -2,9 +2,9 @@
 
 import dspy
 import pytest
-from support import Cut, reply_as, sums
+from support import Cut, Fail, reply_as, sums
 
-from reflectune import MAPS, CoT, InputError, Oracle, ReflectionTuner, answer_match, evaluate
+from reflectune import MAPS, CoT, InputError, Oracle, ReflectionTuner, answer_match, evaluate, load, save
 from reflectune.evaluation.runner import Runner
 from reflectune.optimizers.harvest import harvest
 from reflectune.signatures.reflection import DOUBTED, WRONG
@@ -78,6 +78,34 @@ def test_under_the_oracle_only_fixes_are_harvested_for_every_role():
     result = harvested(MAPS(gate=Oracle(TRAIN), style="paper"), TRAIN)
     assert result.figures() == {"fixed": 2, "kept": 0, "solver": 2, "meta_prompter": 2, "reflector": 2, "answerer": 2}
     assert {each["feedback"] for each in result.pools["reflector"]} == {WRONG}
+
+
+@pytest.mark.parametrize("reply", ["Answer: 1001", "The answer is 1001.", "Reflection: ok.\nAnswer: 1001"])
+def test_a_right_answer_with_no_working_is_not_harvested(server, reply):
+    server.script = lambda asked: reply if asked.role == "reflector" or "Refl" not in reply else reply_as(asked, 1)
+    assert harvested(MAPS(1, "none", "compact"), sums(1, 2)).pools == {}
+
+
+def test_paper_exemplars_that_kept_an_answer_are_dropped_under_the_oracle(server):
+    server.script = lambda asked: reply_as(asked, 1 if asked.role == "sample" else asked.gold)
+    program = MAPS(depth=1, style="paper")
+    program.reflector.demos = harvested(program, TRAIN).pools["reflector"]
+    save(program, "program.json")
+    loaded = load("program.json")
+    assert (len(loaded.exemplars("reflector")), loaded.changed(gate="oracle").exemplars("reflector")) == (4, [])
+
+
+def test_a_candidate_whose_prompt_is_too_long_loses_and_the_search_goes_on(server):
+    too_long = Fail(400, "too long", "context_length_exceeded")
+    server.script = lambda asked: too_long if asked.exemplars > 8 else reply_as(asked, asked.gold)
+    tuned = tune(CoT())
+    assert (tuned.provenance["trials"], tuned.provenance["validation"]["accuracy"]) == (4, 1)
+
+
+def test_scoring_a_program_on_problems_that_it_was_tuned_on_is_flagged(runs, capsys):
+    result = evaluate(tune(trials=1), sums(2, 6) + VALIDATION[:1])
+    assert "tuned on 3 of these 5" in capsys.readouterr().err
+    assert runs.get_run(result.run_id).data.tags["problems_tuned_on"] == "3"
 
 
 def test_an_empty_harvest_is_reported_and_depth_is_still_tuned(server, capsys):
