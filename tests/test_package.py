@@ -54,6 +54,28 @@ def test_telemetry_is_off_unless_the_user_turned_it_on():
     assert run(sys.executable, "-c", code, env=environment).split() == ["false", "1", "1"]
 
 
+def test_a_compile_contacts_the_users_server_and_nothing_else(server, runs):
+    code = """
+import atexit, sys
+hosts = set()
+def watch(event, arguments):
+    if event == "socket.getaddrinfo":
+        hosts.add(arguments[0])
+        if arguments[0] != "127.0.0.1":
+            raise OSError("blocked by the test")
+sys.addaudithook(watch)
+atexit.register(lambda: print(*hosts))
+from reflectune.cli import main
+main()
+"""
+    # MLflow keeps quiet by itself under pytest and in CI, so the command gets a user's bare environment.
+    kept = ("PATH", "HOME", "USERPROFILE", "SYSTEMROOT", "REFLECTUNE_HOME")
+    environment = {name: os.environ[name] for name in kept if name in os.environ}
+    server.script = lambda asked: "Answer: 1"
+    output = run(sys.executable, "-c", code, "compile", "--limit", 3, *server.flags, env=environment)
+    assert output.splitlines()[-1] == "127.0.0.1"
+
+
 def test_each_public_name_comes_from_a_subpackage_too():
     packages = [importlib.import_module(f"reflectune.{layer}") for layer in LAYERS]
     offered = {name: getattr(package, name) for package in packages for name in getattr(package, "__all__", ())}
