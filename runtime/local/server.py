@@ -18,8 +18,8 @@ import openvino_genai as genai
 from ..subprocesses import channel_to_parent
 from .batching import Batcher, Job
 
-# Room for sixteen requests and the exemplars of every role: 2 GB for the 1.7B model, less for its siblings.
-_CACHE_BLOCKS = 576
+# Room for sixteen requests and the exemplars of every role: 1.6 GB for the 1.7B model, less for its siblings.
+_CACHE_BLOCKS = 448
 _CACHE_TOKENS = _CACHE_BLOCKS * 32
 _TOKENS_PER_STEP = 512
 
