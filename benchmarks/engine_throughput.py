@@ -1,47 +1,67 @@
 """The embedded engine's rate at 16 requests at a time, against its own rate at one.
 
-    uv run python benchmarks/engine_throughput.py [--lm local/smollm2-1.7b] [--problems 32]
+    uv run python benchmarks/engine_throughput.py [--lm local/smollm2-1.7b]
 
-The work is chain of thought on generated problems, with the ledger off. Each side gets questions that the engine has
-not read, after a warm-up that loads the model and reads the shared exemplars. A rate is generated tokens over wall
-time, so it includes reading each question. Run it on a quiet machine.
+A rate is generated tokens over wall time, with the ledger off and the model already loaded. There are two workloads:
+chain of thought on questions that the engine has not read, which is what a compile does; and generation alone, from one
+short prompt. Run it on a quiet machine.
 """
 
 import argparse
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 
 import reflectune
 
 CONCURRENCY = 16
-PROBLEMS_ONE_AT_A_TIME = 4
+STORY_TOKENS = 64
 
 
-def rate(program: "reflectune.CoT", questions: Sequence[str], concurrency: int) -> float:
-    started = time.perf_counter()
-    with ThreadPoolExecutor(concurrency) as threads:
-        tokens = sum(threads.map(lambda question: program(question=question).usage.completion_tokens, questions))
-    seconds = time.perf_counter() - started
-    print(f"{concurrency:>2} at a time: {tokens:,} tokens in {seconds:.0f} s, {tokens / seconds:.1f} tokens/s")
-    return float(tokens / seconds)
+def compare(workload: str, request: Callable[[int], int], alone: int, batched: int) -> None:
+    """`request(i)` makes the i-th request, and returns how many tokens it generated."""
+    request(0)
+    rates = []
+    for concurrency, indices in ((1, range(1, 1 + alone)), (CONCURRENCY, range(1 + alone, 1 + alone + batched))):
+        started = time.perf_counter()
+        with ThreadPoolExecutor(concurrency) as threads:
+            tokens = sum(threads.map(request, indices))
+        rates.append(tokens / (time.perf_counter() - started))
+    print(f"{workload}: {rates[0]:.1f} tokens/s alone, {rates[1]:.1f} at {CONCURRENCY}; {rates[1] / rates[0]:.1f}x")
+
+
+def gigaflops() -> float:
+    """NumPy's single-precision rate. Without VNNI the engine has no faster arithmetic, and needs 2 per parameter."""
+    matrix = np.ones((2048, 2048), dtype=np.float32)
+    seconds = []
+    for _ in range(5):
+        started = time.perf_counter()
+        np.matmul(matrix, matrix)
+        seconds.append(time.perf_counter() - started)
+    return 2 * len(matrix) ** 3 / min(seconds) / 1e9
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--lm", default="local/smollm2-1.7b")
-    parser.add_argument("--problems", type=int, default=2 * CONCURRENCY, help="how many to run 16 at a time")
-    arguments = parser.parse_args()
-
+    lm = reflectune.LM(parser.parse_args().lm, cache=False)
     program = reflectune.CoT()
-    program.set_lm(reflectune.LM(arguments.lm, cache=False))
-    problems = reflectune.load_problems("generated", "train", limit=1 + PROBLEMS_ONE_AT_A_TIME + arguments.problems)
-    warm_up, *questions = (problem.question for problem in problems)
-    program(question=warm_up)
+    program.set_lm(lm)
+    problems = reflectune.load_problems("generated", "train")
 
-    alone = rate(program, questions[:PROBLEMS_ONE_AT_A_TIME], 1)
-    batched = rate(program, questions[PROBLEMS_ONE_AT_A_TIME:], CONCURRENCY)
-    print(f"Ratio: {batched / alone:.1f}x")
+    def solve(index: int) -> int:
+        return int(program(question=problems[index].question).usage.completion_tokens)
+
+    def tell_a_story(index: int) -> int:
+        own = lm.copy(max_tokens=STORY_TOKENS, temperature=0.7)
+        own("Tell a long story.")
+        return int(own.history[0]["usage"]["completion_tokens"])
+
+    print(f"This machine: {gigaflops():.0f} GFLOPS in NumPy")
+    compare("Chain of thought", solve, alone=4, batched=2 * CONCURRENCY)
+    compare("Generation alone", tell_a_story, alone=2, batched=CONCURRENCY)
 
 
 if __name__ == "__main__":

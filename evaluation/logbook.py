@@ -43,8 +43,6 @@ def _log_setup(run: Run, program: dspy.Module, splits: Mapping[str, Sequence[Pro
     params |= {f"model_{name}": value for name, value in model.options.items()}
     for split, problems in splits.items():
         params |= {f"{split}_size": len(problems), f"{split}_fingerprint": fingerprint(problems)}
-        if sources := sorted({str(problem.source) for problem in problems if "source" in problem}):
-            params["data"] = ", ".join(sources)
     run.log({name: value for name, value in params.items() if value is not None}, tags={"oracle": uses_oracle(program)})
 
 
@@ -83,9 +81,11 @@ def logged_command(
     command: str, program: dspy.Module, splits: Mapping[str, Sequence[Problem]], experiment: str | None
 ) -> Iterator[tuple[Run, Bill]]:
     """The parent run of a command, and its bill, which is logged even if the command fails."""
-    model_of(program)
-    with start_run(run_name(f"{command} {strategy_name(program)}", program), experiment) as run, billing() as bill:
-        run.log(tags={"command": command})
+    model_of(program)  # Refuses a missing model before a run is started.
+    data = ", ".join(sorted({str(each.source) for split in splits.values() for each in split if "source" in each}))
+    name = f"{command} {strategy_name(program)}" + (f" on {data}" if data else "")
+    with start_run(run_name(name, program), experiment) as run, billing() as bill:
+        run.log({"data": data} if data else {}, tags={"command": command})
         _log_setup(run, program, splits)
         try:
             yield run, bill

@@ -111,8 +111,7 @@ def _experiment_id(client: "MlflowClient", name: str | None) -> str:
             # A local database would otherwise put artifacts in whichever folder the command was run from.
             is_database = client.tracking_uri.startswith("sqlite:")
             artifacts = (state_folder() / "artifacts").as_uri() if is_database else None
-            # This kind makes MLflow's page open on the table of runs.
-            return client.create_experiment(name, artifacts, tags={"mlflow.experimentKind": "custom_model_development"})
+            return client.create_experiment(name, artifacts)
     if experiment.lifecycle_stage != "active":
         raise InputError(f"The MLflow experiment {name!r} was deleted. Restore it, or name another with --experiment.")
     return str(experiment.experiment_id)

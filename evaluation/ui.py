@@ -27,7 +27,7 @@ def serve_ui(port: int, announce: Callable[[str], None]) -> None:
         return
     if _is_open(port):
         raise InputError(f"Port {port} is in use. Choose another with --port.")
-    page = f"http://{_HOST}:{port}/#/experiments/{default_experiment_id(uri)}/runs"
+    page = f"http://{_HOST}:{port}/#/experiments/{default_experiment_id(uri)}/runs?workflowType=machine_learning"
 
     # The store goes in the environment, as its address may hold a password. Background jobs would add a dozen
     # processes that reviewing does not need.

@@ -48,7 +48,7 @@ def compile_and_test(tuner: ReflectionTuner, student: Strategy, splits: Splits, 
         programs = {"untuned": student, "cot": cot, "tuned": tuning.program}
         test = {}
         for name, program in programs.items():
-            with run.child(run_name(f"test, {name}", program)) as child:
+            with run.child(run_name(f"test: {name}", program)) as child:
                 test[name] = tuner._runner.run(program.prepared_for(splits.test), splits.test, f"Testing {name}")
                 log_result(child, program, test[name], "test")
 

@@ -94,7 +94,7 @@ class ReflectionTuner(Teleprompter):
 
         def run_trial(number: int, candidate: Candidate) -> Trial:
             program = space.build(candidate)
-            name = f"trial {number}" if number else "trial 0, untuned"
+            name = f"trial {number}" if number else "trial 0: untuned"
             with run.child(run_name(name, program)) as child:
                 label = f"Validating {number + 1} of at most {1 if space.is_empty else self._trials}"
                 runner = replace(self._runner, model_is_proven=number > 0)

@@ -12,6 +12,8 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn
 _SECONDS_BETWEEN_LOG_LINES = 30
 # Progress this early is replies from the ledger, which say nothing about the pace of the rest.
 _HEAD_START_SECONDS = 1.0
+# The first replies include loading a model and reading its exemplars, so an estimate waits for this much progress.
+_ENOUGH_SHARE, _ENOUGH_UNITS = 0.25, 4
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _lock = threading.Lock()
@@ -54,9 +56,9 @@ class Bar:
             status = self._count()
             if now - self._started < _HEAD_START_SECONDS:
                 self._head_start = reached
-            elif reached > self._head_start:
+            elif reached - self._head_start > min((self._total - self._head_start) * _ENOUGH_SHARE, _ENOUGH_UNITS):
                 left = (now - self._started) * max(self._total - reached, 0) / (reached - self._head_start)
-                status += f", about {_clock(left)} left" if reached >= min(self._total * 0.15, 4) else ""
+                status += f", about {_clock(left)} left"
             _display.update(self._task, completed=reached, status=status)
             log_line_due = now - self._logged >= _SECONDS_BETWEEN_LOG_LINES and self._done < self._total
             if log_line_due and not _console.is_terminal:
