@@ -8,6 +8,7 @@ short prompt. Run it on a quiet machine.
 """
 
 import argparse
+import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -47,6 +48,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--lm", default="local/smollm2-1.7b")
     lm = reflectune.LM(parser.parse_args().lm, cache=False)
+    logging.getLogger("dspy.clients.lm").setLevel(logging.ERROR)  # Stories are meant to be cut off.
     program = reflectune.CoT()
     program.set_lm(lm)
     problems = reflectune.load_problems("generated", "train")
