@@ -25,14 +25,14 @@ def map_concurrently(
     The threads inherit this one's DSPy settings. They are daemons: a ThreadPoolExecutor would make an interrupted
     command wait for minutes of generation.
     """
-    todo = iter(enumerate(items))
+    pending = iter(enumerate(items))
     lock, stop = threading.Lock(), threading.Event()
     done: queue.SimpleQueue[tuple[int, Result] | BaseException] = queue.SimpleQueue()
 
     def serve() -> None:
         while not stop.is_set():
             with lock:
-                job = next(todo, None)
+                job = next(pending, None)
             if job is None:
                 return
             try:
