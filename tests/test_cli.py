@@ -164,6 +164,7 @@ def test_list_names_everything(cli):
         ("evaluate --program cot --depth 2", "no depth"),
         ("evaluate --program cot --gate none", "no gate"),
         ("evaluate --gate none --gate-samples 2", "no setting 'samples'"),
+        pytest.param(f"evaluate --experiment {'x' * 257}", "1 to 256 characters", id="long experiment name"),
         ("evaluate --split dev", "Unknown split"),
         ("evaluate --rows 9..2", "--rows"),
         ("evaluate --limit 0", "1 or more"),
