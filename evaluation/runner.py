@@ -11,7 +11,7 @@ from ..metrics.dspy_metrics import Metric, answer_match, verdict_on
 from ..modules.attempts import Attempt, conclude
 from ..modules.strategy import Strategy
 from ..runtime import faults, progress
-from ..runtime.errors import InputError, require_count
+from ..runtime.errors import InputError, no_model, require_count
 from ..runtime.local.engine import LocalEngine
 from ..runtime.usage import Usage, collect_responses, usage_of
 from .records import ERROR, Evaluation, Record
@@ -148,7 +148,7 @@ def model_of(program: dspy.Module) -> dspy.BaseLM:
         return strategy.active_lm()
     lm = next((each.lm for each in program.predictors() if each.lm), dspy.settings.lm)
     if lm is None:
-        raise InputError("No model is set. Call dspy.configure(lm=reflectune.LM(...)) first.")
+        raise no_model()
     return lm
 
 

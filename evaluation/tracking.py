@@ -83,6 +83,10 @@ def own_store() -> str:
     return f"sqlite:///{(state_folder() / 'mlflow.db').as_posix()}"
 
 
+def _store_lock() -> FileLock:
+    return FileLock(state_folder() / "mlflow.lock")
+
+
 @cache
 def _client(uri: str) -> "MlflowClient":
     from mlflow import MlflowClient
@@ -92,7 +96,7 @@ def _client(uri: str) -> "MlflowClient":
     level = logger.level
     logger.setLevel(logging.WARNING)
     try:
-        with FileLock(state_folder() / "mlflow.lock"):
+        with _store_lock():
             client = MlflowClient(uri)
             client.search_experiments(max_results=1)
     finally:
@@ -105,7 +109,7 @@ def _experiment_id(client: "MlflowClient", name: str | None) -> str:
     if name is None and (chosen := os.getenv("MLFLOW_EXPERIMENT_ID")) and client.tracking_uri != own_store():
         return chosen
     name = name or os.getenv("MLFLOW_EXPERIMENT_NAME") or DEFAULT_EXPERIMENT
-    with FileLock(state_folder() / "mlflow.lock"):
+    with _store_lock():
         experiment = client.get_experiment_by_name(name)
         if experiment is None:
             # A local database would otherwise put artifacts in whichever folder the command was run from.

@@ -40,7 +40,8 @@ def call(
     role: str, predictor: dspy.Predict, demos: Sequence[Mapping[str, Any]], draw: Draw, inputs: dict[str, str]
 ) -> Step:
     config = _config(predictor.lm or dspy.settings.lm, draw) | predictor.config
-    with collect_responses() as responses, dspy.context(adapter=dspy.settings.adapter or _ADAPTER):
+    adapter = dspy.settings.adapter or _ADAPTER
+    with collect_responses() as responses, dspy.context(adapter=adapter):
         try:
             fields = predictor(**inputs, demos=list(demos), config=config)
         except dspy.AdapterParseError:
@@ -50,7 +51,7 @@ def call(
         cut_off = responses[0].finish_reason == "length"
         fields = read_reply(predictor.signature, response_text(responses[0]) or "", cut_off)
     outputs = {name: str(fields.get(name) or "") for name in predictor.signature.output_fields}
-    if "answer" in outputs and not isinstance(dspy.settings.adapter or _ADAPTER, MathAdapter):
+    if "answer" in outputs and not isinstance(adapter, MathAdapter):
         # A stock adapter passes on whatever is in the field: a sentence, or half of a number.
         outputs["answer"] = "" if cut_off else read_answer(outputs["answer"])
     return Step(role, inputs, outputs, usage_of(responses), cut_off)

@@ -11,7 +11,7 @@ import dspy
 
 from ..data.problems import question_key
 from ..metrics.equivalence import equivalent
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, no_model
 from ..runtime.model_spec import ModelSpec
 from ..signatures.exemplars import SOLVE
 from ..signatures.reflection import DOUBTED, WRONG
@@ -142,7 +142,7 @@ class Strategy(dspy.Module):
         if lm is None and self._model is not None:
             lm = self._own_lm = self._model.open()
         if lm is None and required:
-            raise InputError('No model is set. Call dspy.configure(lm=reflectune.LM("local/smollm2-1.7b")) first.')
+            raise no_model()
         return lm
 
     def changed(self, **settings: Any) -> Self:

@@ -24,6 +24,10 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} {name!r}.{guess} Choose from: {', '.join(names)}.")
 
 
+def no_model() -> InputError:
+    return InputError('No model is set. Call dspy.configure(lm=reflectune.LM("local/smollm2-1.7b")) first.')
+
+
 def require_count(name: str, value: object, minimum: int = 0, maximum: float = math.inf) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or not minimum <= value <= maximum:
         bounds = f"{minimum} or more" if maximum == math.inf else f"from {minimum} to {maximum}"

@@ -75,9 +75,9 @@ class LM(dspy.LM):
         return {**dspy.LM.dump_state(plain), "seed": self.ledger_seed}
 
     def _through_ledger(self, call: PreparedCall) -> CallResult:
-        identity = self._identify(call)
         if not call.cache:
             return self._pay(call, seed_from=os.urandom(4).hex())
+        identity = self._identify(call)
         paid: list[CallResult] = []
 
         def pay() -> dict[str, Any]:
