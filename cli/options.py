@@ -13,6 +13,12 @@ from .config import apply_config
 
 Program = Annotated[str, Option(metavar="NAME|FILE", help="A program's name (see `list`) or file.")]
 Data = Annotated[str, Option(metavar="NAME|FILE", help="A data set's name (see `list`) or a JSON Lines file.")]
+QuestionColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The column of questions, if its name is not a usual one.")
+]
+AnswerColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The column of gold answers, if its name is not a usual one.")
+]
 Lm = Annotated[
     str | None,
     Option(metavar="MODEL", help=f"A DSPy model string or local/…; by default the program's own, or {DEFAULT_MODEL}."),
