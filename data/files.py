@@ -1,0 +1,96 @@
+"""Problems from a user's file, or from the rows of a data set on the hub."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..runtime import progress
+from ..runtime.errors import InputError
+from ..runtime.extraction import read_answer
+from .problems import Problem, make_problem
+from .tables.answers import Answers
+from .tables.columns import Column, find_column, missing_column, ranked_keys, require_column
+from .tables.reading import read_table
+from .tables.roles import ANSWER, QUESTION, SOLUTION, Role
+from .tables.table import Row, Table, columns_of, listed
+
+_LONGEST_BARE_ANSWER = 40
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that hold the question and the answer, where their headings do not tell."""
+
+    question: str | None = None
+    answer: str | None = None
+
+
+def read_problems(path: Path, columns: Columns = Columns()) -> list[Problem]:
+    """A problem for each row of a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file."""
+    roles = [QUESTION.named(columns.question), ANSWER.named(columns.answer)]
+    return _problems(read_table(path, roles), columns)
+
+
+def problems_from_records(
+    records: Iterable[Mapping[str, Any]], source: str, columns: Columns = Columns()
+) -> list[Problem]:
+    """A problem for each record. Messages name `source`, and count records from 0 as the hub does."""
+    rows = [Row(f"row {index}", record) for index, record in enumerate(records)]
+    return _problems(Table(source, "typed", columns_of(rows), rows), columns)
+
+
+def _problems(table: Table, columns: Columns) -> list[Problem]:
+    """Reads a bare answer, GSM8K's solution that ends in `#### 72`, and MATH's that ends in a box."""
+    if not table.rows:
+        raise InputError(f"{table.source} holds no problems. Give it a row for each, with a question and an answer.")
+    questions = require_column(table, QUESTION.named(columns.question), taken=[columns.answer or ""])
+    solutions = find_column(table, SOLUTION, taken=questions.names)
+    answer_column = _answer_column(table, ANSWER.named(columns.answer), questions, solutions)
+    answers = Answers(answer_column)
+    problems: list[Problem] = []
+    for row in table.rows:
+        if not (question := questions.text(row)):
+            raise _lacking(table, row, "question")
+        answer, solution = answers.gold(row), "" if solutions == answer_column else _solution(solutions, row)
+        if _is_worked(stated := answer or solution):
+            answer, solution = read_answer(stated), solution or stated
+        if not answer:
+            raise _lacking(table, row, "answer")
+        solution = re.sub(r"<<[^<>]*>>", "", solution.partition("####")[0]).strip()  # GSM8K's calculator notes
+        details = {"solution": solution} if solution else {}
+        problems.append(make_problem(f"row-{len(problems)}", question, answer, **details))
+    return problems
+
+
+def _answer_column(table: Table, role: Role, questions: Column, solutions: Column) -> Column:
+    """The column of answers; or one with no names, if each answer is to be read from its worked solution."""
+    worked = [_is_worked(_solution(solutions, row)) for row in table.rows]
+    if role.chosen is None and all(worked) and not ranked_keys(table, role):
+        # A marked answer is surer than a column such as `label`; and in JSON, than any but the ranked keys.
+        return Column(table, ()) if table.kind == "json" else find_column(table, role.surest(), questions.names)
+    column = find_column(table, role, taken=questions.names)
+    if column.names and not role.surest().among(column.names):
+        progress.notify(f"{table.source}: taking {column.names[0]!r} for the answers; {role.option} chooses another.")
+    if column.names or any(worked):
+        return column
+    if solutions.names and all(len(_solution(solutions, row)) <= _LONGEST_BARE_ANSWER for row in table.rows):
+        return solutions
+    raise missing_column(table, role)
+
+
+def _solution(solutions: Column, row: Row) -> str:
+    value = solutions.value(row)
+    if not isinstance(value, str):
+        return ""
+    return value.replace("\r\n", "\n") if solutions.table.kind == "spreadsheet" else str(value)
+
+
+def _is_worked(text: str) -> bool:
+    return "####" in text or "\\boxed" in text
+
+
+def _lacking(table: Table, row: Row, what: str) -> InputError:
+    keys = f" (keys: {listed(list(row.cells))})" if table.kind == "json" else ""
+    return table.error(row, f"there is no {what}{keys}. Fill it in, or remove the row.")

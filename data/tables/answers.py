@@ -1,0 +1,104 @@
+"""Reading a column of answers: undoing what a spreadsheet did to them where that is certain, and stopping where not."""
+
+import datetime
+import re
+from collections.abc import Iterable
+
+from ...runtime import progress
+from .columns import Column
+from .table import Row
+
+_MONTH = (
+    "(?:jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec|mär|mrz|mai|okt|dez|janv|févr|mars|avr|juin|juil|août|déc"
+    r"|ene|abr|ago|dic|fev|set|out|gen|mag|giu|lug|ott|mrt|mei)\.?"
+)
+_DATE = re.compile(
+    rf"""\d\d?(?:[-/]|\.\ ?){_MONTH}(?:[-/\ ]\d\d(?:\d\d)?)? | {_MONTH}[-/]\d\d?(?:\d\d)? | \d\d?月\d\d?日
+    | (?:[0-3]?\d([-/.])[0-3]?\d\1(?:19|20)?\d\d | (?:19|20)\d\d([-/.])[01]?\d\2[0-3]?\d)
+      (?:[\ T]\d\d?:[\d:]+(?:\ [AP]M)?)?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# How Excel saves a number of 12 digits or more in a CSV file.
+_SHORTENED = re.compile(r"-?\d[.,]\d{5}E\+[1-9]\d")
+
+# One number, with a sign, a currency or a unit. `3, 8` and `(1,2)` do not match.
+_QUANTITY = re.compile(
+    r"(?P<before>[-+\u2212]?(?:[$€£]\s?)?-?)(?P<digits>\d(?:[\d.,]|\s(?=\d{3}))*)"
+    r"(?P<after>(?:[eE][-+]?\d+)?(?:\s?[%€$£°]\w?|\s[^\W\d][\w/]*)?)"
+)
+_COMMA_STYLE = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:[.\s]\d{3})+),\d+|[1-9]\d{0,2}(?:\.\d{3}){2,}")
+_POINT_STYLE = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)\.\d+|[1-9]\d{0,2}(?:,\d{3}){2,}")
+_EITHER_STYLE = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+
+
+class Answers:
+    """A column's answers. In a file with semicolons, the column's own numbers show what its commas mean."""
+
+    def __init__(self, column: Column) -> None:
+        self._column = column
+        self._has_semicolons = column.table.delimiter == ";"
+        rows = column.table.rows if column.table.delimiter else ()
+        styles = [_style_of(column.verbatim(row).strip()) for row in rows]
+        self._styles = set(styles) & {"comma", "point"}
+        if self._styles == {"comma"} and not self._has_semicolons:
+            _note_commas(column, (row for row, style in zip(rows, styles, strict=True) if style == "comma"))
+
+    def gold(self, row: Row) -> str:
+        text = self._column.text(row)
+        is_typed_date = isinstance(self._column.value(row), datetime.date | datetime.time | datetime.timedelta)
+        if is_typed_date or (self._column.table.kind == "spreadsheet" and _DATE.fullmatch(text)):
+            raise self._column.error(
+                row,
+                f"is the date or time {text}, which is what a spreadsheet makes of answers such as 1/2 and 3:4. Format "
+                "the column as text and type the answer again. If a date is meant, write it as in 2 January 2025.",
+            )
+        if self._column.table.delimiter and _SHORTENED.fullmatch(text):
+            raise self._column.error(
+                row,
+                f"is {text}, which is how a spreadsheet shortens a long number. Format the column as text and type "
+                "every digit. If the value is exact, write it with a small e.",
+            )
+        settled = self._settled(text)
+        if settled is None:
+            raise self._column.error(
+                row,
+                f"is {text}, which is ambiguous in a file with semicolons: its mark may be a decimal one, or separate "
+                "thousands or a list. Write a whole number with no mark (1234), decimals with one mark throughout the "
+                "column and not three places (1,2340), and a list with a space (3, 8); or save the file as xlsx.",
+            )
+        return settled
+
+    def reply(self, row: Row) -> str:
+        """A reply is never refused. Only one that is just a number with a sure decimal comma is read differently."""
+        text = self._column.verbatim(row)
+        settled = self._settled(text.strip())
+        return text if settled in (None, text.strip()) else str(settled)
+
+    def _settled(self, text: str) -> str | None:
+        """`text` with a decimal point in place of a decimal comma, or None if it can be read in two ways."""
+        style = _style_of(text) if self._has_semicolons else None
+        if style in (None, "point") or (style == "either" and self._styles == {"point"}):
+            return text
+        quantity = _QUANTITY.fullmatch(text)
+        assert quantity is not None
+        before, digits, after = quantity.groups()
+        # 1,200 and 1.234 are as likely to have been typed in the other style as to follow their column's.
+        if self._styles != {"comma"} or (style == "either" and ("." in digits or digits.endswith("0"))):
+            return None
+        return before + re.sub(r"[.\s]", "", digits).replace(",", ".") + after
+
+
+def _style_of(text: str) -> str | None:
+    quantity = _QUANTITY.fullmatch(text) if len(text) < 100 else None
+    for style, pattern in (("either", _EITHER_STYLE), ("comma", _COMMA_STYLE), ("point", _POINT_STYLE)):
+        if quantity and pattern.fullmatch(quantity["digits"]):
+            return style
+    return None
+
+
+def _note_commas(column: Column, rows: Iterable[Row]) -> None:
+    row = next(iter(rows))
+    progress.notify(
+        f"{column.table.source}, {row.place}: {column.verbatim(row).strip()} is kept as written. If its comma is a "
+        "decimal one, write a point, or save the file with semicolons or as xlsx."
+    )

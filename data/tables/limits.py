@@ -1,0 +1,55 @@
+"""How large a table may be. A small compressed file can describe a huge one, so readers count as they go."""
+
+from dataclasses import dataclass
+
+from ...runtime.errors import InputError
+
+MEGABYTE = 1_000_000
+FILE_BYTES = 500 * MEGABYTE
+ROWS = 1_000_000
+# A spreadsheet may save all 1,048,576 of its rows, however few hold anything.
+EMPTY_ROWS = 2_000_000
+COLUMNS = 10_000
+CELLS = 20_000_000
+ROW_CHARACTERS = 10_000_000
+NESTING = 100
+
+LONG_ROW = f"this row is longer than the limit of {ROW_CHARACTERS:,} characters. Shorten or remove it."
+DEEP_ROW = f"this is nested too deeply: the limit is {NESTING} levels. Flatten it."
+
+
+def require_size(source: str, size: int, verb: str = "is") -> None:
+    if size > FILE_BYTES:
+        raise InputError(f"{source} {verb} more than the limit of {FILE_BYTES // MEGABYTE} MB. Split it into parts.")
+
+
+def require_shape(source: str, *, rows: int = 0, empty_rows: int = 0, columns: int = 0, cells: int = 0) -> None:
+    for count, limit, unit in (
+        (rows, ROWS, "rows"),
+        (empty_rows, EMPTY_ROWS, "empty rows"),
+        (columns, COLUMNS, "columns"),
+        (cells, CELLS, "cells"),
+    ):
+        if count > limit:
+            raise InputError(f"{source} has more than the limit of {limit:,} {unit}. Remove some, or split the file.")
+
+
+@dataclass
+class Tally:
+    """What has been read of one file so far."""
+
+    source: str
+    rows: int = 0
+    empty_rows: int = 0
+    cells: int = 0
+    characters: int = 0
+
+    def add(self, place: str, cells: int, characters: int) -> None:
+        if characters > ROW_CHARACTERS:
+            raise InputError(f"{self.source}, {place}: {LONG_ROW}")
+        self.rows += characters > 0
+        self.empty_rows += characters == 0
+        self.cells += cells
+        self.characters += characters
+        require_shape(self.source, rows=self.rows, empty_rows=self.empty_rows, cells=self.cells)
+        require_size(self.source, self.characters, "expands to")

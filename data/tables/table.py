@@ -1,0 +1,56 @@
+"""A file's rows, whatever its format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from ...runtime.errors import InputError
+
+_MOST_LISTED = 10
+
+
+class Numeral(str):
+    """A JSON number as it was written, so that 0.10 is not retyped."""
+
+    __slots__ = ()
+
+
+class Uncomputed(str):
+    """A workbook's formula that was saved without its result."""
+
+    __slots__ = ()
+
+
+class Row(NamedTuple):
+    """`place` is how its author would find it, such as "line 3". `cells` may lack some of the table's columns."""
+
+    place: str
+    cells: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`kind` tells what may have happened to the values: JSON has escapes, and a spreadsheet retypes what is typed."""
+
+    source: str
+    kind: Literal["json", "spreadsheet", "typed"]
+    columns: Sequence[str]
+    rows: Sequence[Row]
+    delimiter: str = ""
+
+    def error(self, row: Row, cause: str) -> InputError:
+        return InputError(f"{self.source}, {row.place}: {cause}")
+
+
+def columns_of(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row.cells))
+
+
+def listed(items: Sequence[str]) -> str:
+    """The first few of `items`, for a message."""
+    more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
+    return (", ".join(map(brief, items[:_MOST_LISTED])) or "none") + more
+
+
+def brief(text: str) -> str:
+    return " ".join(text[:50].split()) + ("..." if len(text) > 50 else "")
