@@ -53,7 +53,7 @@ def _problems(table: Table, columns: Columns) -> list[Problem]:
     for row in table.rows:
         if not (question := questions.text(row)):
             raise _lacking(table, row, "question")
-        answer, solution = answers.gold(row), "" if solutions == answer_column else _solution(solutions, row)
+        answer, solution = answers.gold(row), "" if solutions == answer_column else solutions.if_text(row)
         if _is_worked(stated := answer or solution):
             answer, solution = read_answer(stated), solution or stated
         if not answer:
@@ -66,7 +66,7 @@ def _problems(table: Table, columns: Columns) -> list[Problem]:
 
 def _answer_column(table: Table, role: Role, questions: Column, solutions: Column) -> Column:
     """The column of answers; or one with no names, if each answer is to be read from its worked solution."""
-    worked = [_is_worked(_solution(solutions, row)) for row in table.rows]
+    worked = [_is_worked(solutions.if_text(row)) for row in table.rows]
     if role.chosen is None and all(worked) and not ranked_keys(table, role):
         # A marked answer is surer than a column such as `label`; and in JSON, than any but the ranked keys.
         return Column(table, ()) if table.kind == "json" else find_column(table, role.surest(), questions.names)
@@ -75,16 +75,9 @@ def _answer_column(table: Table, role: Role, questions: Column, solutions: Colum
         progress.notify(f"{table.source}: taking {column.names[0]!r} for the answers; {role.option} chooses another.")
     if column.names or any(worked):
         return column
-    if solutions.names and all(len(_solution(solutions, row)) <= _LONGEST_BARE_ANSWER for row in table.rows):
+    if solutions.names and all(len(solutions.if_text(row)) <= _LONGEST_BARE_ANSWER for row in table.rows):
         return solutions
     raise missing_column(table, role)
-
-
-def _solution(solutions: Column, row: Row) -> str:
-    value = solutions.value(row)
-    if not isinstance(value, str):
-        return ""
-    return value.replace("\r\n", "\n") if solutions.table.kind == "spreadsheet" else str(value)
 
 
 def _is_worked(text: str) -> bool:

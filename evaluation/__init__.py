@@ -1,6 +1,12 @@
 """Running a program over problems: records, statistics and MLflow logging."""
 
-from .records import Evaluation, Record
-from .scoring import evaluate
+from typing import TYPE_CHECKING
+
+from ..runtime.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from .records import Evaluation, Record
+    from .scoring import evaluate
 
 __all__ = ["Evaluation", "Record", "evaluate"]
+__getattr__ = lazy_names(__name__, {".records": ("Evaluation", "Record"), ".scoring": ("evaluate",)})

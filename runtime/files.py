@@ -2,17 +2,26 @@
 
 import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from .errors import InputError
 
 
 def write_atomically(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends well."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("w", encoding="utf-8", newline="\n") as file:
-            file.write(text)
+        with draft.open("wb") as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -20,10 +29,10 @@ def write_atomically(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def require_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
+def require_writable(path: Path, inputs: Iterable[Path] = (), example: str = "program.json") -> None:
     """Refuse a destination now, rather than after the work that it should hold."""
     if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file, such as {path / 'program.json'}.")
+        raise InputError(f"{path} is a folder. Name a file, such as {path / example}.")
     if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
         raise InputError(f"{path} is one of this command's inputs, and would be overwritten. Name another file.")
     if not path.parent.is_dir():

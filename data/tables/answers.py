@@ -2,12 +2,12 @@
 
 import datetime
 import re
-from collections.abc import Iterable
 
 from ...runtime import progress
 from .columns import Column
-from .table import Row
+from .table import Row, Uncomputed, listed
 
+_Moment = datetime.date | datetime.time | datetime.timedelta
 _MONTH = (
     "(?:jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec|mär|mrz|mai|okt|dez|janv|févr|mars|avr|juin|juil|août|déc"
     r"|ene|abr|ago|dic|fev|set|out|gen|mag|giu|lug|ott|mrt|mei)\.?"
@@ -41,11 +41,15 @@ class Answers:
         styles = [_style_of(column.verbatim(row).strip()) for row in rows]
         self._styles = set(styles) & {"comma", "point"}
         if self._styles == {"comma"} and not self._has_semicolons:
-            _note_commas(column, (row for row, style in zip(rows, styles, strict=True) if style == "comma"))
+            row = rows[styles.index("comma")]
+            progress.notify(
+                f"{column.table.source}, {row.place}: {column.verbatim(row).strip()} is kept as written. If its comma "
+                "is a decimal one, write a point, or save the file with semicolons or as xlsx."
+            )
 
     def gold(self, row: Row) -> str:
         text = self._column.text(row)
-        is_typed_date = isinstance(self._column.value(row), datetime.date | datetime.time | datetime.timedelta)
+        is_typed_date = isinstance(self._column.value(row), _Moment)
         if is_typed_date or (self._column.table.kind == "spreadsheet" and _DATE.fullmatch(text)):
             raise self._column.error(
                 row,
@@ -74,6 +78,12 @@ class Answers:
         settled = self._settled(text.strip())
         return text if settled in (None, text.strip()) else str(settled)
 
+    def note_retyped(self) -> None:
+        """Names the replies that a workbook holds as something else than what was typed."""
+        table = self._column.table
+        if places := [row.place for row in table.rows if isinstance(self._column.value(row), _Moment | Uncomputed)]:
+            progress.notify(f"{table.source}: these replies are stored as dates or formulas: {listed(places)}.")
+
     def _settled(self, text: str) -> str | None:
         """`text` with a decimal point in place of a decimal comma, or None if it can be read in two ways."""
         style = _style_of(text) if self._has_semicolons else None
@@ -94,11 +104,3 @@ def _style_of(text: str) -> str | None:
         if quantity and pattern.fullmatch(quantity["digits"]):
             return style
     return None
-
-
-def _note_commas(column: Column, rows: Iterable[Row]) -> None:
-    row = next(iter(rows))
-    progress.notify(
-        f"{column.table.source}, {row.place}: {column.verbatim(row).strip()} is kept as written. If its comma is a "
-        "decimal one, write a point, or save the file with semicolons or as xlsx."
-    )

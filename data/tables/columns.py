@@ -9,7 +9,7 @@ from ...runtime import progress
 from ...runtime.errors import InputError
 from .roles import Role
 from .table import Row, Table, Uncomputed, brief, listed
-from .values import is_missing, text_of
+from .values import has_surrogate, is_missing, text_of
 
 _SPREADSHEET_ERROR = re.compile(r"#(?:NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|N/A|SPILL!|CALC!|ERROR!|#{4,})|Err:5\d\d")
 
@@ -23,6 +23,13 @@ class Column:
 
     def value(self, row: Row) -> Any:
         return self._cell(row)[1]
+
+    def if_text(self, row: Row) -> str:
+        """The cell of a column that is optional, and so no cause to refuse a file."""
+        value = self.value(row)
+        if not isinstance(value, str):
+            return ""
+        return value.replace("\r\n", "\n") if self.table.kind == "spreadsheet" else str(value)
 
     def verbatim(self, row: Row) -> str:
         """The cell's text, whatever it looks like."""
@@ -49,7 +56,7 @@ class Column:
         return "", None
 
     def _damage(self, value: Any, text: str) -> str:
-        if re.search("[\ud800-\udfff]", text):
+        if has_surrogate(text):
             return "holds half of a Unicode surrogate pair. Remove or complete it."
         if self.table.kind == "json" and re.search(r"[\b\f]|\t(?:imes|ext\{|heta|frac)", text):
             return "holds LaTeX whose backslash JSON read as an escape. Write \\\\frac for \\frac."

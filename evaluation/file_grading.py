@@ -1,0 +1,73 @@
+"""Grading a file of replies. It needs no model and logs no run, so it imports neither DSPy nor MLflow."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..data.tables.answers import Answers
+from ..data.tables.columns import find_column, require_column
+from ..data.tables.reading import read_table
+from ..data.tables.roles import GOLD, QUESTION, RESPONSE
+from ..data.tables.table import Table
+from ..data.tables.writing import extended, write_table
+from ..metrics.grader import Verdict, grade
+from ..runtime import progress
+from ..runtime.errors import InputError
+from .threads import map_concurrently
+
+# Enough that a row which runs to its time limit holds up no other.
+_THREADS = 8
+
+
+@dataclass(frozen=True)
+class GradedFile:
+    """`columns` gives the heading that was read for each of gold, response and question."""
+
+    table: Table
+    columns: dict[str, str]
+    verdicts: list[Verdict]
+
+    @property
+    def statuses(self) -> dict[str, int]:
+        return dict(Counter(verdict.status for verdict in self.verdicts).most_common())
+
+    @property
+    def correct(self) -> int:
+        return sum(verdict.correct for verdict in self.verdicts)
+
+    def places(self, status: str) -> list[str]:
+        pairs = zip(self.table.rows, self.verdicts, strict=True)
+        return [row.place for row, verdict in pairs if verdict.status == status]
+
+    def figures(self) -> dict[str, Any]:
+        n, correct = len(self.verdicts), self.correct
+        summary = {"n": n, "correct": correct, "accuracy": correct / n, "statuses": self.statuses}
+        return {**summary, "columns": self.columns, "rows": self._rows()}
+
+    def write(self, path: Path) -> None:
+        write_table(extended(self.table, self._rows(), prefix="grader"), path)
+
+    def _rows(self) -> list[dict[str, Any]]:
+        fields = ("correct", "status", "extracted", "reason")
+        return [{name: getattr(verdict, name) for name in fields} for verdict in self.verdicts]
+
+
+def grade_file(
+    path: Path, *, gold: str | None = None, response: str | None = None, question: str | None = None
+) -> GradedFile:
+    """A verdict for each row. The keywords name columns whose headings do not tell."""
+    table = read_table(path, [GOLD.named(gold), RESPONSE.named(response)])
+    if not table.rows:
+        raise InputError(f"{table.source} holds no rows to grade. Give it a gold answer and a response in each.")
+    gold_column = require_column(table, GOLD.named(gold), taken=list(filter(None, (response, question))))
+    response_column = require_column(table, RESPONSE.named(response), [*gold_column.names, *filter(None, [question])])
+    question_column = find_column(table, QUESTION.named(question), [*gold_column.names, *response_column.names])
+    golds, replies = Answers(gold_column), Answers(response_column)
+    cases = [(golds.gold(row), replies.reply(row), question_column.if_text(row)) for row in table.rows]
+    replies.note_retyped()
+
+    with progress.bar("Grading", len(cases), "replies") as bar:
+        verdicts = map_concurrently(lambda case: grade(*case), cases, _THREADS, lambda _: bar.advance(1))
+    columns = {"gold": gold_column, "response": response_column, "question": question_column}
+    return GradedFile(table, {role: column.names[0] for role, column in columns.items() if column.names}, verdicts)

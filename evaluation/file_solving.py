@@ -1,0 +1,98 @@
+"""Answering a file of questions whose answers nobody knows."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..data.problems import make_problem
+from ..data.tables.columns import require_column
+from ..data.tables.reading import read_table
+from ..data.tables.roles import QUESTION
+from ..data.tables.table import Table
+from ..data.tables.writing import extended, write_table
+from ..modules.strategy import Strategy
+from ..runtime.errors import InputError, require_count
+from ..runtime.usage import Usage, billing
+from .records import ERROR
+from .runner import DEFAULT_CONCURRENCY, Runner
+
+_ANSWERED = "answered"
+
+
+class Questions(NamedTuple):
+    table: Table
+    texts: list[str]
+
+
+@dataclass(frozen=True)
+class SolvedFile:
+    """Each of `rows` has an answer, a solution, an error, and a status: answered, no_answer, cut_off or error."""
+
+    table: Table
+    rows: list[dict[str, str]]
+    usage: Usage
+    paid: Usage
+
+    @property
+    def answered(self) -> int:
+        return sum(row["status"] == _ANSWERED for row in self.rows)
+
+    def unanswered(self) -> dict[str, list[str]]:
+        """Where the rows with each other status are in the input."""
+        places: dict[str, list[str]] = {}
+        for source, row in zip(self.table.rows, self.rows, strict=True):
+            if row["status"] != _ANSWERED:
+                places.setdefault(row["status"], []).append(source.place)
+        return places
+
+    def figures(self) -> dict[str, Any]:
+        statuses = Counter(row["status"] for row in self.rows)
+        counts = {"n": len(self.rows), "answered": self.answered, "errors": statuses[ERROR], "statuses": dict(statuses)}
+        rows = [{name: row[name] for name in ("answer", "status", "error")} for row in self.rows]
+        return {**counts, **vars(self.usage), "paid_calls": self.paid.calls, "rows": rows}
+
+
+def read_questions(path: Path, column: str | None, rows: range | None, limit: int | None) -> Questions:
+    """The chosen rows of a file. `rows` counts from 0, leaving out the header and empty rows."""
+    if limit is not None:
+        require_count("The limit", limit, minimum=1)
+    role = QUESTION.named(column)
+    table = read_table(path, [role])
+    if not (count := len(table.rows)):
+        raise InputError(f"{table.source} holds no questions. Put each in a row, under the heading 'question'.")
+    questions = require_column(table, role)
+    if rows and rows[-1] >= count:
+        raise InputError(f"Rows {rows[0]}..{rows[-1]} are not all in {path}. Choose within 0..{count - 1}.")
+    chosen = [table.rows[index] for index in (rows or range(count))[:limit]]
+    texts = [questions.text(row) for row in chosen]
+    if not all(texts):
+        raise table.error(chosen[texts.index("")], "there is no question. Fill it in, or remove the row.")
+    return Questions(replace(table, rows=chosen), texts)
+
+
+def solve_questions(program: Strategy, questions: Questions, out: Path, concurrency: int | None) -> SolvedFile:
+    """Answers each question, and writes the rows with their answers to `out`."""
+    if program.uses_oracle:
+        raise InputError(
+            "The oracle gate needs each question's gold answer, and solve has none. Use --gate agreement, or score "
+            "a file that has answers with `reflectune evaluate`."
+        )
+    # With no gold answer to meet, all that the metric asks is that there be an answer.
+    runner = Runner(
+        lambda _, prediction: bool(prediction.answer), DEFAULT_CONCURRENCY if concurrency is None else concurrency
+    )
+    problems = [make_problem(f"row-{index}", text, "") for index, text in enumerate(questions.texts)]
+    with billing() as bill:
+        result = runner.run(program, problems, "Solving")
+    rows = [
+        {
+            "answer": record.answer,
+            "solution": record.solution,
+            "status": _ANSWERED if record.correct else record.status,
+            "error": record.error,
+        }
+        for record in result.records
+    ]
+    write_table(extended(questions.table, rows, prefix="model"), out)
+    return SolvedFile(questions.table, rows, result.usage, bill.paid)
