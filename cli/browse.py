@@ -1,7 +1,10 @@
 """`reflectune list` and `reflectune ui`."""
 
 import inspect
-from typing import Annotated
+import shutil
+import textwrap
+from itertools import groupby
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -15,30 +18,29 @@ def list_command(
     as_json: opt.Json = False,
 ) -> None:
     """Show the programs, gates, data sets and models."""
-    from ..data.sources import DATA_SETS
+    from ..data.catalog import describe_data_sets
     from ..modules.gates import GATES
     from ..modules.registry import STRATEGIES
     from ..runtime.local.catalog import describe_models
 
-    catalogue = {
-        "programs": {name: _summary(each) for name, each in STRATEGIES.items()},
-        "gates": {name: _summary(each) for name, each in GATES.items()},
-        "data": {name: each.description for name, each in DATA_SETS.items()},
-        "models": describe_models(),
+    listed = {
+        "programs": _entries({name: _summary(each) for name, each in STRATEGIES.items()}),
+        "gates": _entries({name: _summary(each) for name, each in GATES.items()}),
+        "data": describe_data_sets(),
+        "models": _entries(describe_models()),
     }
     if kind is not None:
-        if kind not in catalogue:
-            raise unknown_name("kind", kind, catalogue)
-        catalogue = {kind: catalogue[kind]}
+        if kind not in listed:
+            raise unknown_name("kind", kind, listed)
+        listed = {kind: listed[kind]}
     if as_json:
-        return print_json(
-            {
-                title: [{"name": name, "description": text} for name, text in entries.items()]
-                for title, entries in catalogue.items()
-            }
-        )
-    for title, entries in catalogue.items():
-        print_table((title.capitalize(), ""), [(f"  {name}", text) for name, text in entries.items()], text_columns=2)
+        return print_json(listed)
+    for title, entries in listed.items():
+        if title == "data":
+            _print_data_sets(entries)
+        else:
+            rows = [(f"  {each['name']}", each["description"]) for each in entries]
+            print_table((title.capitalize(), ""), rows, text_columns=2)
         say()
     return None
 
@@ -54,3 +56,26 @@ def ui_command(
 
 def _summary(documented: type) -> str:
     return (inspect.getdoc(documented) or "").partition("\n")[0]
+
+
+def _entries(descriptions: dict[str, str]) -> list[dict[str, Any]]:
+    return [{"name": name, "description": text} for name, text in descriptions.items()]
+
+
+def _print_data_sets(entries: list[dict[str, Any]]) -> None:
+    """Neighbours that share a licence and credit show them once, after the last."""
+    margin = max(len(each["name"]) for each in entries) + 4
+    width = max(min(shutil.get_terminal_size().columns, 120) - margin, 30)
+
+    def show(name: str, text: str) -> None:
+        for index, line in enumerate(textwrap.wrap(text, width, break_on_hyphens=False)):
+            say(("" if index else f"  {name}").ljust(margin) + line)
+
+    say("Data")
+    for (licence, credit), family in groupby(entries, lambda each: (each["licence"], each["credit"])):
+        for each in family:
+            sizes = ", ".join(f"{size:,} {split}" for split, size in each["splits"].items())
+            show(each["name"], f"{each['description']} {sizes}{'' if each['has_answers'] else '; Python only'}.")
+        show("", f"Licence: {licence}. Credit: {credit}.")
+        say()
+    show("hf:OWNER/NAME[:CONFIG]", "Any other set on the Hugging Face hub.")

@@ -41,6 +41,11 @@ def command(
     depth: Annotated[int | None, Option(metavar="N", help="The untuned depth, and the deepest to try.")] = None,
     style: opt.Style = None,
     zero_shot: opt.ZeroShot = False,
+    data_dir: opt.DataDir = None,
+    level: opt.Level = None,
+    subject: opt.Subject = None,
+    question_column: opt.QuestionColumn = None,
+    answer_column: opt.AnswerColumn = None,
     rows: opt.Rows = None,
     limit: opt.Limit = None,
     seed: opt.Seed = 0,
@@ -51,7 +56,7 @@ def command(
     as_json: opt.Json = False,
 ) -> None:
     """Tune a program's exemplars and depth, score it on held-out problems, and save it."""
-    from ..data.sources import load_splits
+    from ..data.sources import DataChoice
     from ..optimizers import ReflectionTuner
     from ..optimizers.effort import effort_named
     from ..optimizers.held_out import compile_and_test, with_untouched_test
@@ -63,6 +68,8 @@ def command(
 
     if optimizer not in _OPTIMIZERS:
         raise unknown_name("optimizer", optimizer, _OPTIMIZERS)
+    source = DataChoice(data, seed, data_dir, level, subject, question_column, answer_column)
+    source.require_answers()
     choice = ProgramChoice(program, gate, gate_samples, depth, style, zero_shot)
     with running(choice, ModelChoice(lm, api_base, lm_option, seed, fresh)) as student:
         model = student.active_lm().model
@@ -79,7 +86,7 @@ def command(
             concurrency=concurrency,
             experiment=experiment,
         )
-        splits = load_splits(data, plan.sizes, rows=opt.parse_rows(rows), limit=limit, seed=seed)
+        splits = source.splits(plan.sizes, rows=opt.parse_rows(rows), limit=limit)
         splits = with_untouched_test(splits, student)
         require_writable(out, inputs=[Path(data).expanduser(), *filter(None, [config])])
         sizes = {name: len(problems) for name, problems in splits._asdict().items()}
@@ -91,16 +98,17 @@ def command(
         report = compile_and_test(tuner, student, splits, out)
 
     if as_json:
-        print_json({"out": str(out), "splits": sizes, "demonstration": is_demonstration, **_document(report)})
+        summary = {"out": str(out), "data": splits.test[0].source, "splits": sizes, "demonstration": is_demonstration}
+        print_json({**summary, **_document(report)})
     else:
-        _print_report(report, out, is_demonstration)
+        _print_report(report, splits.test[0].source, out, is_demonstration)
 
 
-def _print_report(report: "CompileReport", out: Path, is_demonstration: bool) -> None:
+def _print_report(report: "CompileReport", data: str, out: Path, is_demonstration: bool) -> None:
     from ..experiments.verdicts import sample_size_warning, verdict
 
     tuning, tuned = report.tuning, report.test["tuned"]
-    say(f"On {tuned.n} test problems that informed no choice:")
+    say(f"On {tuned.n} test problems that informed no choice, from {data}:")
     say()
     rows = {f"{name} {label_of(report.programs[name])}": report.test[name] for name in ("untuned", "tuned")}
     print_results({"chain of thought": report.test["cot"], **rows})

@@ -1,7 +1,7 @@
 """`reflectune evaluate`."""
 
 from . import options as opt
-from .output import label_of, print_footer, print_json, print_results
+from .output import label_of, print_footer, print_json, print_results, say
 
 
 def command(
@@ -15,6 +15,11 @@ def command(
     depth: opt.Depth = None,
     style: opt.Style = None,
     zero_shot: opt.ZeroShot = False,
+    data_dir: opt.DataDir = None,
+    level: opt.Level = None,
+    subject: opt.Subject = None,
+    question_column: opt.QuestionColumn = None,
+    answer_column: opt.AnswerColumn = None,
     split: opt.Split = None,
     rows: opt.Rows = None,
     limit: opt.Limit = None,
@@ -26,20 +31,26 @@ def command(
     as_json: opt.Json = False,
 ) -> None:
     """Score a program on a file's rows, or on a named set's test split."""
-    from ..data.sources import load_problems
+    from ..data.sources import DataChoice
     from ..evaluation import evaluate
-    from ..evaluation.logbook import paid_figures
+    from ..evaluation.logbook import count_tuned_on, paid_figures
     from .setup import ModelChoice, ProgramChoice, running
 
+    source = DataChoice(data, seed, data_dir, level, subject, question_column, answer_column)
+    source.require_answers()
     with running(
         ProgramChoice(program, gate, gate_samples, depth, style, zero_shot),
         ModelChoice(lm, api_base, lm_option, seed, fresh),
     ) as chosen:
-        problems = load_problems(data, split, rows=opt.parse_rows(rows), limit=limit, seed=seed)
+        problems = source.problems(split, rows=opt.parse_rows(rows), limit=limit)
         result = evaluate(chosen, problems, concurrency=concurrency, experiment=experiment)
 
+    tuned_on = count_tuned_on(chosen, problems)
     if as_json:
-        print_json({**result.figures(), **paid_figures(result.paid), "run_id": result.run_id})
+        scored = {"data": problems[0].source, "problems_tuned_on": tuned_on}
+        print_json({**result.figures(), **scored, **paid_figures(result.paid), "run_id": result.run_id})
     else:
         print_results({label_of(chosen): result})
+        if tuned_on:
+            say(f"Not a held-out score: the program was tuned on {tuned_on} of these problems, or on variants of them.")
         print_footer(result.paid, result.run_id)

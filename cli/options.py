@@ -12,7 +12,12 @@ from ..runtime.local.catalog import DEFAULT_MODEL
 from .config import apply_config
 
 Program = Annotated[str, Option(metavar="NAME|FILE", help="A program's name (see `list`) or file.")]
-Data = Annotated[str, Option(metavar="NAME|FILE", help="A data set's name (see `list`) or a JSON Lines file.")]
+Data = Annotated[str, Option(metavar="NAME|FILE", help="A data set's name (see `list`), hf:OWNER/NAME, or a file.")]
+DataDir = Annotated[
+    Path | None, Option(metavar="FOLDER", help="Read the named set from its publisher's files here, not the hub.")
+]
+Level = Annotated[str | None, Option(metavar="N", help="Only problems at these levels, as in 5, 1,2 or 3..5.")]
+Subject = Annotated[str | None, Option(metavar="NAME", help="Only these subjects, as in algebra,geometry.")]
 QuestionColumn = Annotated[
     str | None, Option(metavar="NAME", help="The column of questions, if its name is not a usual one.")
 ]

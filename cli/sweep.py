@@ -19,6 +19,11 @@ def command(
     gate_samples: opt.GateSamples = None,
     style: opt.Style = None,
     zero_shot: opt.ZeroShot = False,
+    data_dir: opt.DataDir = None,
+    level: opt.Level = None,
+    subject: opt.Subject = None,
+    question_column: opt.QuestionColumn = None,
+    answer_column: opt.AnswerColumn = None,
     split: opt.Split = None,
     rows: opt.Rows = None,
     limit: opt.Limit = None,
@@ -30,25 +35,28 @@ def command(
     as_json: opt.Json = False,
 ) -> None:
     """Score each depth, on a file's rows or a named set's validation split, for the price of the deepest."""
-    from ..data.sources import is_named, load_problems
-    from ..evaluation.logbook import paid_figures
+    from ..data.sources import DataChoice
+    from ..evaluation.logbook import count_tuned_on, paid_figures
     from ..experiments.verdicts import sample_size_warning, verdict
     from ..optimizers import sweep
     from .setup import ModelChoice, ProgramChoice, running
 
     depths = opt.parse_depths(depth)
+    source = DataChoice(data, seed, data_dir, level, subject, question_column, answer_column)
+    source.require_answers()
     with running(
         ProgramChoice(program, gate, gate_samples, None, style, zero_shot),
         ModelChoice(lm, api_base, lm_option, seed, fresh),
     ) as chosen:
-        split = split or ("validation" if is_named(data) else None)
-        problems = load_problems(data, split, rows=opt.parse_rows(rows), limit=limit, seed=seed)
+        split = split or ("validation" if source.is_named else None)
+        problems = source.problems(split, rows=opt.parse_rows(rows), limit=limit)
         swept = sweep(chosen, problems, depths=depths, concurrency=concurrency, experiment=experiment)
 
     if as_json:
         trials = [{"params": trial.params, **trial.result.figures()} for trial in swept.trials]
         summary = {"trials": trials, "best": swept.best.params, "oracle": chosen.uses_oracle}
-        return print_json({**summary, **paid_figures(swept.paid), "run_id": swept.run_id})
+        scored = {"data": problems[0].source, "problems_tuned_on": count_tuned_on(chosen, problems)}
+        return print_json({**summary, **scored, **paid_figures(swept.paid), "run_id": swept.run_id})
     print_results({label_of(trial.program): trial.result for trial in swept.trials})
     shallowest, deepest = swept.trials[0], swept.trials[-1]
     if deepest is not shallowest:

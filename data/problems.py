@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import dspy
 
@@ -11,8 +11,10 @@ Problem: TypeAlias = dspy.Example
 SPLITS = ("train", "validation", "test")
 
 
-def make_problem(id: str, question: str, answer: str, **details: str) -> Problem:
-    return dspy.Example(id=id, question=question, answer=answer, **details).with_inputs("question")
+def make_problem(id: str, question: str, answer: str | None, **details: Any) -> Problem:
+    """A problem with no final answer, such as a proof, has no `answer` field."""
+    gold = {} if answer is None else {"answer": answer}
+    return dspy.Example(id=id, question=question, **gold, **details).with_inputs("question")
 
 
 def question_key(question: str) -> str:
@@ -24,6 +26,15 @@ def question_digest(question: str) -> str:
     return hashlib.sha256(question_key(question).encode(errors="replace")).hexdigest()[:10]
 
 
+def digests(problem: Problem) -> set[str]:
+    """What a program remembers of a problem. Variants of one question, with other numbers or choices, share one."""
+    return {question_digest(problem[field]) for field in ("question", "original_question") if problem.get(field)}
+
+
 def fingerprint(problems: Iterable[Problem]) -> str:
-    pairs = [(problem.question, str(problem.answer)) for problem in problems]
-    return hashlib.sha256(json.dumps(pairs).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps([_content(problem) for problem in problems]).encode()).hexdigest()[:16]
+
+
+def _content(problem: Problem) -> list[str]:
+    judged = ("answer",) if "answer" in problem else ("steps", "first_error", "ratings", "response", "points")
+    return [problem.question, *(str(problem[field]) for field in judged if field in problem)]

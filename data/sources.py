@@ -1,36 +1,24 @@
 """Problems by a data set's name or a file's path."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from os import PathLike
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from ..runtime import progress
 from ..runtime.errors import InputError, require_count, unknown_name
-from .generated import LEVELS, SPLIT_SIZE, generate
-from .gsm8k import load_gsm8k
-from .jsonl import read_jsonl
+from .benchmarks.any_set import FORM, PREFIX, HubSet
+from .benchmarks.benchmark import Benchmark
+from .catalog import DATA_SETS, Generated, Subject, name_of
+from .files import Columns
+from .filters import Filter, Wanted
+from .origins import FileOrigin, GeneratedOrigin, Origin, PublishedOrigin
 from .problems import SPLITS, Problem
-from .splits import Splits, distinct, divide, shrink, thirds
+from .splits import Splits, distinct, divide, shrink
 
-Source = str | PathLike[str]
-
-
-@dataclass(frozen=True)
-class DataSet:
-    description: str
-    load: Callable[[str, int], list[Problem]]
-
-
-DATA_SETS = {
-    "generated": DataSet(f"Seeded word problems at three levels, {SPLIT_SIZE} a split; needs no network.", generate),
-    **{
-        f"generated:{level}": DataSet(f"Generated problems with {clauses}.", partial(generate, level=level))
-        for level, clauses in zip(LEVELS, ("no extra clause", "one extra clause", "two extra clauses"), strict=True)
-    },
-    "gsm8k": DataSet("Grade-school problems from the Hugging Face hub (Cobbe et al., 2021; MIT licence).", load_gsm8k),
-}
+Source = str | os.PathLike[str]
 
 
 def load_problems(
@@ -40,66 +28,191 @@ def load_problems(
     rows: range | None = None,
     limit: int | None = None,
     seed: int = 0,
+    data_dir: Source | None = None,
+    level: Wanted | None = None,
+    subject: Wanted | None = None,
+    question_column: str | None = None,
+    answer_column: str | None = None,
 ) -> list[Problem]:
-    """Problems as `dspy.Example`s with `question`, `answer` and, where known, `solution`.
+    """Problems as `dspy.Example`s whose only input is `question`, with `answer` and whatever else the set records.
 
     Args:
-        source: A data set's name, or the path of a JSON Lines file.
-        split: "train", "validation" or "test". By default, a named set's test split and every row of a file.
-            A file's splits are seeded thirds.
-        rows: The 0-based positions to keep within the split.
+        source: A data set's name, `hf:OWNER/NAME[:CONFIG]`, or the path of a file.
+        split: "train", "validation" or "test". By default, a named set's published test split and every row of a
+            file. The splits of a file, and of a set with only a test split, are seeded thirds.
+        rows: The 0-based positions to keep within the split, after `level` and `subject`.
         limit: The most problems to keep, from the start of `rows`.
-        seed: Seeds generated problems and the division into splits.
+        seed: Seeds generated problems, the division into splits, and the order of GPQA's choices.
+        data_dir: A folder with the publisher's files, or its parent, to read in place of the hub.
+        level: The levels to keep, such as 5, [4, 5] or "3..5".
+        subject: The subjects to keep, such as "algebra" or ["algebra", "geometry"].
+        question_column: The column of questions in a file or an `hf:` set, if its name is not a usual one.
+        answer_column: Likewise, the column of gold answers.
     """
-    if split is not None and split not in SPLITS:
-        raise unknown_name("split", split, SPLITS)
-    if limit is not None:
-        require_count("The limit", limit, minimum=1)
-    if is_named(source):
-        problems = DATA_SETS[str(source)].load(split or "test", seed)
-    else:
-        problems = read_jsonl(_existing_file(source))
-        if split is not None:
-            problems = thirds(problems, seed)[SPLITS.index(split)]
-    if rows and not 0 <= min(rows) <= max(rows) < len(problems):
-        raise InputError(
-            f"Rows {rows[0]}..{rows[-1]} are not all in {source}, which has {len(problems)} problems here. "
-            f"Choose within 0..{len(problems) - 1}."
-        )
-    problems = (problems if rows is None else [problems[row] for row in rows])[:limit]
-    if not problems:
-        raise InputError(f"This part of {source} holds no problems. Choose another split or other rows.")
-    for problem in problems:
-        problem.source = Path(source).name
-    return problems
+    choice = DataChoice(source, seed, data_dir, level, subject, question_column, answer_column)
+    return choice.problems(split, rows=rows, limit=limit)
 
 
 def load_splits(
-    source: Source, sizes: Sequence[int], *, rows: range | None = None, limit: int | None = None, seed: int = 0
+    source: Source, sizes: Sequence[int], *, rows: range | None = None, limit: int | None = None, **settings: Any
 ) -> Splits:
-    """Training, validation and test splits of at most `sizes`, and of at most `limit` problems in all."""
-    if not is_named(source):
-        problems = load_problems(source, rows=rows, limit=limit, seed=seed)
-        if repeats := len(problems) - len(distinct(problems)):
-            progress.notify(f"Left out {repeats} of the rows of {source}: each repeats an earlier row's question.")
-        return divide(problems, sizes, seed)
-    if rows is not None:
-        raise InputError(f"{source} has its own splits, so rows cannot be chosen for a compile. Set the split sizes.")
-    sizes = sizes if limit is None else shrink(sizes, limit)
-    train, validation, test = (load_problems(source, split, seed=seed) for split in SPLITS)
-    validation = distinct(validation, apart_from=test)
-    train = distinct(train, apart_from=validation + test)
-    return Splits(*(problems[:size] for problems, size in zip((train, validation, test), sizes, strict=True)))
+    """The splits of a compile. `settings` are those of `load_problems`."""
+    return DataChoice(source, **settings).splits(sizes, rows=rows, limit=limit)
 
 
-def is_named(source: Source) -> bool:
-    return isinstance(source, str) and source in DATA_SETS
+@dataclass(frozen=True)
+class DataChoice:
+    """A source, and the settings that say how to read it. See `load_problems`."""
+
+    source: Source
+    seed: int = 0
+    data_dir: Source | None = None
+    level: Wanted | None = None
+    subject: Wanted | None = None
+    question_column: str | None = None
+    answer_column: str | None = None
+
+    @property
+    def is_named(self) -> bool:
+        return self._name is not None
+
+    def require_answers(self) -> None:
+        entry = DATA_SETS.get(self._name or "")
+        if isinstance(entry, Benchmark) and entry.lacks_answers:
+            raise InputError(
+                f"{self._name} holds {entry.lacks_answers}, so there is no final answer to grade. Choose a set with "
+                f'answers (see `reflectune list data`), or use this one from Python: load_problems("{self._name}").'
+            )
+
+    def problems(self, split: str | None, *, rows: range | None = None, limit: int | None = None) -> list[Problem]:
+        if split is not None and split not in SPLITS:
+            raise unknown_name("split", split, SPLITS)
+        if limit is not None:
+            require_count("The limit", limit, minimum=1)
+        problems = self._chosen(split)
+        if rows and not 0 <= min(rows) <= max(rows) < len(problems):
+            raise InputError(
+                f"Rows {rows[0]}..{rows[-1]} are not all in {self.source}, which has {len(problems)} problems here. "
+                f"Choose within 0..{len(problems) - 1}."
+            )
+        problems = (problems if rows is None else [problems[row] for row in rows])[:limit]
+        if not problems:
+            raise InputError(f"This part of {self.source} holds no problems. Choose other rows.")
+        if split is not None:
+            self._tell_of_thirds(split)
+        return problems
+
+    def splits(self, sizes: Sequence[int], *, rows: range | None = None, limit: int | None = None) -> Splits:
+        """Training, validation and test splits of at most `sizes`, and of at most `limit` problems in all."""
+        if not self.is_named:
+            problems = self.problems(None, rows=rows, limit=limit)
+            if repeats := len(problems) - len(distinct(problems)):
+                progress.notify(
+                    f"Left out {repeats} of the rows of {self.source}: each repeats an earlier row's question."
+                )
+            return divide(problems, sizes, self.seed)
+        if rows is not None:
+            raise InputError(
+                f"{self.source} has its own splits, so rows cannot be chosen for a compile. Set the split sizes."
+            )
+        sizes = sizes if limit is None else shrink(sizes, limit)
+        splits = Splits(*(self._chosen(split)[:size] for split, size in zip(SPLITS, sizes, strict=True)))
+        self._tell_of_thirds("train")
+        return splits
+
+    def _chosen(self, split: str | None) -> list[Problem]:
+        filters, origin = self._filters, self._origin
+        problems = origin.whole if split is None else origin.split(split)
+        name = self._name or Path(self.source).name
+        for each in filters:
+            each.check(origin.whole + problems, name)
+        entry = DATA_SETS.get(self._name or "")
+        implied = [Filter.of("subject", entry.subject)] if isinstance(entry, Subject) else []
+        problems = [problem for problem in problems if all(each.accepts(problem) for each in filters + implied)]
+        notes = [*map(str, filters), *(["in thirds"] if split is not None and self._is_test_only else [])]
+        label = f"{name} ({', '.join(notes)})" if notes else name
+        if not problems:
+            part = f"The {split} split of {label}" if split else label
+            raise InputError(f"{part} holds no problems. Choose another split or seed, or more problems.")
+        for problem in problems:
+            problem.source = label
+        return problems
+
+    def _tell_of_thirds(self, split: str) -> None:
+        if self._is_test_only:
+            progress.notify(
+                f"{self._name} has only a test split, which was dealt into thirds by seed {self.seed}. "
+                + (
+                    "This is the third that is kept from tuning, not the whole benchmark: for that, name no split."
+                    if split == "test"
+                    else "What you tune or choose here has seen benchmark problems: report its score on --split test "
+                    "with this seed, not on the whole benchmark."
+                )
+            )
+
+    @property
+    def _is_test_only(self) -> bool:
+        return isinstance(self._origin, PublishedOrigin) and self._origin.is_test_only
+
+    @cached_property
+    def _name(self) -> str | None:
+        if not isinstance(self.source, str):
+            return None
+        if self.source in DATA_SETS or self.source.startswith(PREFIX):
+            return self.source
+        return None if os.path.isfile(self.source) else name_of(self.source)  # noqa: PTH113  It never raises.
+
+    @cached_property
+    def _filters(self) -> list[Filter]:
+        wanted = {"level": self.level, "subject": self.subject}
+        return [Filter.of(field, values) for field, values in wanted.items() if values is not None]
+
+    @cached_property
+    def _origin(self) -> Origin:
+        name, columns = self._name, Columns(self.question_column, self.answer_column)
+        entry = DATA_SETS.get(name or "")
+        if entry is not None and columns != Columns():
+            raise InputError(
+                f"The columns of {name} are known. Leave out --question-column and --answer-column, which are for "
+                "files and hf: sets."
+            )
+        if self.data_dir is not None and not isinstance(entry, Benchmark | Subject):
+            raise InputError(f"--data-dir holds a named benchmark's files, and {self.source} is not one. Leave it out.")
+        if name is None:
+            return FileOrigin(_existing_file(self.source), columns, self.seed)
+        if entry is None:
+            hub_set = HubSet(name, columns)
+            return PublishedOrigin(name, hub_set.read, hub_set.tables, self.seed)
+        if isinstance(entry, Generated):
+            return GeneratedOrigin(entry.level, self.seed)
+        benchmark, whole = (entry.whole, name.partition(":")[0]) if isinstance(entry, Subject) else (entry, name)
+        folder = None if self.data_dir is None else _existing_folder(self.data_dir)
+        read = partial(benchmark.read, whole, seed=self.seed, folder=folder)
+        return PublishedOrigin(name, read, benchmark.sizes, self.seed, benchmark.group)
 
 
 def _existing_file(source: Source) -> Path:
     path = Path(source).expanduser()
+    if path.is_dir():
+        raise InputError(
+            f"{source} is a folder. To read a publisher's files from it, name the set: --data "
+            f"{name_of(path.name) or 'NAME'} --data-dir {source} (see `reflectune list data`). Or name a file in it."
+        )
     if path.exists():
         return path
+    if variants := [name for name in DATA_SETS if name.partition(":")[0] == str(source).lower().partition(":")[0]]:
+        raise unknown_name("data set", str(source), variants)
     if path.suffix or len(path.parts) > 1:
-        raise InputError(f"The file {source} does not exist. Check the path, or name a set: {', '.join(DATA_SETS)}.")
-    raise unknown_name("data set", str(source), [*DATA_SETS, "the path of a .jsonl file"])
+        raise InputError(
+            f"The file {source} does not exist. Check the path; or name a set (see `reflectune list data`), or one on "
+            f"the hub as {FORM}."
+        )
+    raise unknown_name("data set", str(source), [*DATA_SETS, FORM, "the path of a file"])
+
+
+def _existing_folder(data_dir: Source) -> Path:
+    folder = Path(data_dir).expanduser()
+    if not folder.is_dir():
+        fault = "is a file" if folder.exists() else "does not exist"
+        raise InputError(f"--data-dir {data_dir} {fault}. Name the folder that holds the publisher's files.")
+    return folder

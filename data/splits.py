@@ -1,11 +1,13 @@
 """Dividing problems into training, validation and test splits that share no question."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from ..runtime.errors import InputError
-from .problems import SPLITS, Problem, question_key
+from .problems import SPLITS, Problem, fingerprint, question_digest, question_key
 
 
 class Splits(NamedTuple):
@@ -25,10 +27,53 @@ def distinct(problems: Iterable[Problem], apart_from: Iterable[Problem] = ()) ->
     return kept
 
 
+def apart(problems: Iterable[Problem], others: Iterable[Problem]) -> list[Problem]:
+    """Leaves out the questions of `others` but keeps repeats, which may be several solutions to one problem."""
+    taken = {question_key(problem["question"]) for problem in others}
+    return [problem for problem in problems if question_key(problem["question"]) not in taken]
+
+
 def thirds(problems: Sequence[Problem], seed: int) -> Splits:
     shuffled = distinct(problems)
     random.Random(seed).shuffle(shuffled)
     return Splits(shuffled[0::3], shuffled[1::3], shuffled[2::3])
+
+
+def thirds_by(field: str, problems: Iterable[Problem], seed: int) -> Splits:
+    """Rough thirds that keep the problems with one value of `field` together.
+
+    Each value draws its own lot, so it has the same split in every set that holds it.
+    """
+    splits = Splits([], [], [])
+    for problem in problems:
+        splits[_lot(problem[field], seed, len(SPLITS))].append(problem)
+    return splits
+
+
+def hold_out(train: Sequence[Problem], seed: int, field: str | None) -> tuple[list[Problem], list[Problem]]:
+    """Seven eighths to train on and an eighth to validate, keeping the problems with one value of `field` together."""
+    if field is not None:
+        parts: tuple[list[Problem], list[Problem]] = [], []
+        for problem in train:
+            parts[_lot(problem[field], seed, 8) == 0].append(problem)
+        return parts
+    shuffled = list(train)
+    random.Random(seed).shuffle(shuffled)
+    size = max(len(shuffled) // 8, 1)
+    return shuffled[size:], shuffled[:size]
+
+
+def mixed(problems: Iterable[Problem], field: str | None) -> list[Problem]:
+    """One fixed, scrambled order in which the values of `field` take turns, so that any start is a fair sample."""
+    scrambled = sorted(problems, key=lambda problem: fingerprint([problem]))
+    if field is None:
+        return scrambled
+    turns: defaultdict[object, Iterator[int]] = defaultdict(count)
+    return sorted(scrambled, key=lambda problem: next(turns[problem.get(field)]))
+
+
+def _lot(value: str, seed: int, lots: int) -> int:
+    return int(question_digest(f"{seed}/{value}"), 16) % lots
 
 
 def divide(problems: Sequence[Problem], sizes: Sequence[int], seed: int) -> Splits:

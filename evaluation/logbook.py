@@ -6,7 +6,7 @@ from typing import Any
 
 import dspy
 
-from ..data.problems import Problem, fingerprint, question_digest
+from ..data.problems import Problem, digests, fingerprint
 from ..modules.program_file import fits_a_file, to_json
 from ..modules.strategy import Strategy
 from ..runtime import progress
@@ -46,13 +46,17 @@ def _log_setup(run: Run, program: dspy.Module, splits: Mapping[str, Sequence[Pro
     run.log({name: value for name, value in params.items() if value is not None}, tags={"oracle": uses_oracle(program)})
 
 
-def warn_of_overlap(run: Run, program: dspy.Module, problems: Sequence[Problem]) -> None:
+def count_tuned_on(program: dspy.Module, problems: Sequence[Problem]) -> int:
     known = program.tuned_on if isinstance(program, Strategy) else set()
-    if count := sum(question_digest(problem.question) in known for problem in problems):
+    return sum(not known.isdisjoint(digests(problem)) for problem in problems)
+
+
+def warn_of_overlap(run: Run, program: dspy.Module, problems: Sequence[Problem]) -> None:
+    if count := count_tuned_on(program, problems):
         run.log(tags={"problems_tuned_on": count})
         progress.notify(
-            f"This program was tuned on {count} of these {len(problems)} problems, so its score here is optimistic. "
-            "Score it on others, such as --split test with the compile's seed."
+            f"This program was tuned on {count} of these {len(problems)} problems, or on variants of them, so its "
+            "score here is optimistic. Score it on others, such as --split test with the compile's seed."
         )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..data.problems import fingerprint, question_digest
+from ..data.problems import digests, fingerprint
 from ..data.splits import Splits
 from ..evaluation.logbook import log_result, logged_command, run_name
 from ..evaluation.records import Evaluation
@@ -30,7 +30,7 @@ class CompileReport:
 def with_untouched_test(splits: Splits, student: Strategy) -> Splits:
     """`splits` without the test problems that an earlier compile of `student` learned from."""
     known = student.tuned_on
-    test = [problem for problem in splits.test if question_digest(problem.question) not in known]
+    test = [problem for problem in splits.test if known.isdisjoint(digests(problem))]
     if not test:
         raise InputError("This program was already tuned on all of the test problems. Give it other data.")
     if len(test) < len(splits.test):

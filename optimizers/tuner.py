@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from dspy.teleprompt import Teleprompter
 
-from ..data.problems import Problem, fingerprint, question_digest
+from ..data.problems import Problem, digests, fingerprint
 from ..data.splits import distinct
 from ..evaluation.logbook import log_depths, log_result, logged_command, run_name
 from ..evaluation.runner import DEFAULT_CONCURRENCY, Runner, checked_problems
@@ -120,9 +120,7 @@ class ReflectionTuner(Teleprompter):
             "trials": len(trials),
             "best_trial": best.number,
             "run_id": run.id,
-            "tuned_on": " ".join(
-                sorted(student.tuned_on | {question_digest(each.question) for each in train + validation})
-            ),
+            "tuned_on": " ".join(sorted(student.tuned_on.union(*map(digests, train + validation)))),
         }
         return Tuning(tuned, best, trials, harvested)
 

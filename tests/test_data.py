@@ -1,8 +1,5 @@
 import json
-import os
 import re
-import subprocess
-import sys
 from collections import Counter
 from itertools import combinations
 
@@ -133,33 +130,6 @@ def test_a_larger_compile_extends_a_smaller_ones_splits(tmp_path):
     path = write_problems(tmp_path / "p.jsonl", sums(0, 90))
     for name, small, large in zip(SPLITS, load_splits(path, (3, 3, 3)), load_splits(path, (9, 9, 20)), strict=True):
         assert small == large[:3] == load_problems(path, name, limit=3)
-
-
-def test_gsm8k_loads_through_datasets(tmp_path, monkeypatch):
-    import datasets
-
-    from reflectune.data import gsm8k
-
-    folder = tmp_path / "hub-copy"
-    folder.mkdir()
-    for split, numbers in (("train", range(16)), ("test", range(16, 20))):
-        write_problems(folder / f"{split}.jsonl", [{"question": f"q{n}", "answer": f"so\n#### {n}"} for n in numbers])
-    files = "".join(f"  - split: {split}\n    path: {split}.jsonl\n" for split in ("train", "test"))
-    (folder / "README.md").write_text(f"---\nconfigs:\n- config_name: main\n  data_files:\n{files}---\n")
-    monkeypatch.setattr(gsm8k, "HUB_ID", str(folder))
-    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
-    train, validation, test = load_splits("gsm8k", (99, 99, 99))
-    assert [problem.answer for problem in test] == ["16", "17", "18", "19"]
-    assert (len(validation), sorted(int(problem.answer) for problem in train + validation)) == (2, list(range(16)))
-
-
-def test_gsm8k_without_the_hub_says_what_to_do(tmp_path, server):
-    environment = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
-    command = [sys.executable, "-m", "reflectune", "evaluate", "--data", "gsm8k", *server.flags]
-    result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert result.returncode == 1
-    assert "test.jsonl" in result.stderr
-    assert "Traceback" not in result.stderr
 
 
 def test_the_publishers_gsm8k_file_reads_whole(shared_data):

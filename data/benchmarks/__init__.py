@@ -1,0 +1,1 @@
+"""Published benchmarks, from the Hugging Face hub or from their publishers' files."""

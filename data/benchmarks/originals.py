@@ -1,0 +1,32 @@
+"""Which question a variant with other names and numbers was made from."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+# A match counts if it holds this share of the original's wording, and this many times the runner-up's share.
+_LEAST_SHARE, _LEAST_LEAD = 0.05, 1.1
+
+
+def closest(variants: Sequence[str], originals: Sequence[str]) -> Iterator[int | None]:
+    """For each variant, the original whose word pairs it keeps most of, rare ones counting more; None if unclear."""
+    holders = defaultdict(list)
+    for index, original in enumerate(originals):
+        for pair in _word_pairs(original):
+            holders[pair].append(index)
+    rarity = {pair: math.log(len(originals) / len(indices)) for pair, indices in holders.items()}
+    totals = [math.fsum(rarity[pair] for pair in _word_pairs(original)) or 1 for original in originals]
+
+    for variant in variants:
+        shares: defaultdict[int, float] = defaultdict(float)
+        for pair in _word_pairs(variant) & rarity.keys():
+            for index in holders[pair]:
+                shares[index] += rarity[pair] / totals[index]
+        best, second, *_ = *sorted(shares.values(), reverse=True), 0.0, 0.0
+        yield max(shares, key=shares.__getitem__) if best >= max(_LEAST_SHARE, second * _LEAST_LEAD) else None
+
+
+def _word_pairs(text: str) -> set[tuple[str, str]]:
+    return set(pairwise(re.findall(r"[a-z]+", text.lower())))
