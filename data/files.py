@@ -46,7 +46,7 @@ def _problems(table: Table, columns: Columns) -> list[Problem]:
     if not table.rows:
         raise InputError(f"{table.source} holds no problems. Give it a row for each, with a question and an answer.")
     questions = require_column(table, QUESTION.named(columns.question), taken=[columns.answer or ""])
-    solutions = find_column(table, SOLUTION, taken=questions.names)
+    solutions = find_column(table, SOLUTION.ranked_only() if table.kind == "json" else SOLUTION, questions.names)
     answer_column = _answer_column(table, ANSWER.named(columns.answer), questions, solutions)
     answers = Answers(answer_column)
     problems: list[Problem] = []

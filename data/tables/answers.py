@@ -28,6 +28,7 @@ _QUANTITY = re.compile(
 )
 _COMMA_STYLE = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:[.\s]\d{3})+),\d+|[1-9]\d{0,2}(?:\.\d{3}){2,}")
 _POINT_STYLE = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)\.\d+|[1-9]\d{0,2}(?:,\d{3}){2,}")
+_SPACED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:[\xa0\u202f]\d{3})+")
 _EITHER_STYLE = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -37,14 +38,14 @@ class Answers:
     def __init__(self, column: Column) -> None:
         self._column = column
         self._has_semicolons = column.table.delimiter == ";"
-        rows = column.table.rows if column.table.delimiter else ()
+        rows = column.table.rows if column.table.kind == "spreadsheet" else ()
         styles = [_style_of(column.verbatim(row).strip()) for row in rows]
         self._styles = set(styles) & {"comma", "point"}
         if self._styles == {"comma"} and not self._has_semicolons:
             row = rows[styles.index("comma")]
             progress.notify(
                 f"{column.table.source}, {row.place}: {column.verbatim(row).strip()} is kept as written. If its comma "
-                "is a decimal one, write a point, or save the file with semicolons or as xlsx."
+                "is a decimal one, write a point, or save the file as CSV with semicolons."
             )
 
     def gold(self, row: Row) -> str:
@@ -86,6 +87,8 @@ class Answers:
 
     def _settled(self, text: str) -> str | None:
         """`text` with a decimal point in place of a decimal comma, or None if it can be read in two ways."""
+        if self._column.table.kind == "spreadsheet" and _SPACED_THOUSANDS.fullmatch(text):
+            return "".join(text.split())
         style = _style_of(text) if self._has_semicolons else None
         if style in (None, "point") or (style == "either" and self._styles == {"point"}):
             return text

@@ -24,6 +24,9 @@ class Column:
     def value(self, row: Row) -> Any:
         return self._cell(row)[1]
 
+    def name_in(self, row: Row) -> str:
+        return self._cell(row)[0]
+
     def if_text(self, row: Row) -> str:
         """The cell of a column that is optional, and so no cause to refuse a file."""
         value = self.value(row)
@@ -46,10 +49,15 @@ class Column:
         return (text.replace("\r\n", "\n") if self.table.kind == "spreadsheet" else text).strip()
 
     def error(self, row: Row, cause: str) -> InputError:
-        return self.table.error(row, f"{self._cell(row)[0]!r} {cause}")
+        return self.table.error(row, f"{self.name_in(row)!r} {cause}")
 
     def _cell(self, row: Row) -> tuple[str, Any]:
-        for name in self.names:
+        names = self.names
+        if self.table.kind == "json" and len(names) > 1:
+            # Of two spellings of one key the later counts, as JSON has it for a repeated key.
+            latest = {_spelling(name): name for name in row.cells if name in names}
+            names = tuple(latest[key] for key in map(_spelling, names) if key in latest)
+        for name in names:
             value = row.cells.get(name)
             if not is_missing(value) and (value != "" or self.table.kind == "json"):
                 return name, value
@@ -77,12 +85,14 @@ def find_column(table: Table, role: Role, taken: Collection[str] = ()) -> Column
     if role.chosen is not None and not names:
         cause = "is already in use" if role.among(taken) else f"is not there (columns: {listed(table.columns)})"
         raise InputError(f"{table.source}: the column {role.chosen!r} {cause}. Correct {role.option}.")
+    column = Column(table, tuple(names))
     if len(names) > 1 and role.option and (row := _first_disagreement(table, names)):
         doubt = f"the columns {listed(names)} could each be the {role.name}, and they differ."
         if not ranked:
             raise table.error(row, f"{doubt} Choose one with {role.option}.")
-        progress.notify(f"{table.source}, {row.place}: {doubt} Using {names[0]}; {role.option} chooses another.")
-    return Column(table, tuple(names))
+        used = column.name_in(row)
+        progress.notify(f"{table.source}, {row.place}: {doubt} Using {used}; {role.option} chooses another.")
+    return column
 
 
 def require_column(table: Table, role: Role, taken: Collection[str] = ()) -> Column:
@@ -102,9 +112,11 @@ def missing_column(table: Table, role: Role) -> InputError:
 def ranked_keys(table: Table, role: Role) -> list[str]:
     if table.kind != "json" or role.chosen is not None:
         return []
-    # Of two spellings of one key the later counts, as JSON has it for a repeated key.
-    spelled = {name: re.sub(r"[ -]", "_", name.strip().lower()) for name in reversed(table.columns)}
-    return [name for key in role.ranked for name in spelled if spelled[name] == key]
+    return [name for key in role.ranked for name in table.columns if _spelling(name) == key]
+
+
+def _spelling(key: str) -> str:
+    return key.strip().lower().replace(" ", "_").replace("-", "_")
 
 
 def _first_disagreement(table: Table, names: list[str]) -> Row | None:

@@ -34,13 +34,13 @@ def read_delimited(text: str, source: str, roles: Sequence[Role]) -> Table:
     if not lines:
         return Table(source, "spreadsheet", [], [])
     start = header_index(lines, roles)
-    if best_fit(lines, roles)[0]:  # Otherwise the missing columns are the fault to report.
+    if best_fit(lines, roles).roles:  # Otherwise the missing columns are the fault to report.
         _check_widths(source, lines[start], lines[start + 1 :], delimiter)
     return Table(source, "spreadsheet", *under_header(source, lines, start), delimiter)
 
 
 def has_header(text: str, roles: Sequence[Role]) -> bool:
-    return any(best_fit(_sample(text, delimiter), roles)[0] == len(roles) for delimiter in _DELIMITERS)
+    return any(best_fit(_sample(text, delimiter), roles).roles == len(roles) for delimiter in _DELIMITERS)
 
 
 def write_delimited(table: Table, file: BinaryIO, delimiter: str) -> None:
@@ -58,11 +58,12 @@ def _dialect(text: str, roles: Sequence[Role], delimiters: str) -> tuple[str, bo
 
     `csv.Sniffer` goes by how often a character occurs, and the commas of prose and decimals mislead it.
     """
-    samples = {delimiter: _sample(text, delimiter) for delimiter in delimiters}
-    delimiter = max(samples, key=lambda each: best_fit(samples[each], roles))
-    if not (lines := samples[delimiter]):
-        return delimiter, False
-    _, *others = lines[header_index(lines, roles)].values
+    samples = {delimiter: lines for delimiter in delimiters if (lines := _sample(text, delimiter))}
+    if not samples:
+        return delimiters[0], False
+    headers = {delimiter: lines[header_index(lines, roles)] for delimiter, lines in samples.items()}
+    delimiter = max(headers, key=lambda each: (best_fit([headers[each]], roles), len(headers[each].values)))
+    _, *others = headers[delimiter].values
     if not others and len(delimiters) > 1:
         return _NO_DELIMITER, False
     return delimiter, delimiter != " " and bool(others) and all(each.startswith(" ") for each in others)

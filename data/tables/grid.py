@@ -18,24 +18,26 @@ class Line(NamedTuple):
     values: Sequence[Any]
 
 
+class Fit(NamedTuple):
+    """How much a line is like a header, weightiest first. A title seldom has several cells."""
+
+    roles: int = 0
+    has_several_cells: bool = False
+    sure_roles: int = 0
+
+
 def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def header_fit(line: Line, roles: Sequence[Role]) -> tuple[int, bool]:
-    """How many roles the line names, and whether it has several cells, which tells a header from a title."""
-    headings = [text_of(value).strip() for value in line.values[: limits.COLUMNS] if not is_blank(value)]
-    return sum(bool(role.among(headings)) for role in roles), len(headings) > 1
-
-
 def header_index(lines: Sequence[Line], roles: Sequence[Role]) -> int:
-    """The first of the lines that fit best, of which there must be one."""
-    fits = [header_fit(line, roles) for line in lines[:HEADER_SEARCH_ROWS]]
+    """The first of the lines that fit best. There must be a line."""
+    fits = [_fit(line, roles) for line in lines[:HEADER_SEARCH_ROWS]]
     return fits.index(max(fits))
 
 
-def best_fit(lines: Sequence[Line], roles: Sequence[Role]) -> tuple[int, bool]:
-    return max((header_fit(line, roles) for line in lines[:HEADER_SEARCH_ROWS]), default=(0, False))
+def best_fit(lines: Sequence[Line], roles: Sequence[Role]) -> Fit:
+    return max((_fit(line, roles) for line in lines[:HEADER_SEARCH_ROWS]), default=Fit())
 
 
 def under_header(source: str, lines: Sequence[Line], start: int) -> tuple[list[str], list[Row]]:
@@ -55,6 +57,12 @@ def under_header(source: str, lines: Sequence[Line], start: int) -> tuple[list[s
         for line in body
     ]
     return list(names.values()), rows
+
+
+def _fit(line: Line, roles: Sequence[Role]) -> Fit:
+    headings = [text_of(value).strip() for value in line.values[: limits.COLUMNS] if not is_blank(value)]
+    named = [role for role in roles if role.among(headings)]
+    return Fit(len(named), len(headings) > 1, sum(bool(role.surest().among(headings)) for role in named))
 
 
 def _headings(line: Line) -> dict[int, str]:

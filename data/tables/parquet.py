@@ -16,7 +16,7 @@ from .values import json_of, text_of
 
 def read_parquet(content: bytes, source: str) -> Table:
     try:
-        metadata = pq.read_metadata(pa.BufferReader(content))
+        metadata = _sound_metadata(content, source)
         file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=_checked_dictionaries(metadata, source))
         columns = list(distinct_names(dict(enumerate(file.schema_arrow.names))).values())
         return Table(source, "typed", columns, list(_rows(file, columns, source)))
@@ -32,12 +32,22 @@ def write_parquet(table: Table, file: BinaryIO) -> None:
     pq.write_table(pa.Table.from_arrays(arrays, names=list(table.columns)), file)
 
 
+def _sound_metadata(content: bytes, source: str) -> Any:
+    file = pq.ParquetFile(pa.BufferReader(content))
+    metadata = file.metadata
+    limits.require_shape(source, rows=metadata.num_rows, columns=metadata.num_columns)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    limits.require_size(source, sum(group.total_byte_size for group in groups), "expands to")
+    # Asked about a column whose metadata is damaged, Arrow aborts the process. A scan raises instead.
+    file.scan_contents()
+    return metadata
+
+
 def _checked_dictionaries(metadata: Any, source: str) -> list[str]:
     """Applies the limits to what the file says of itself, and gives the text columns that it stores as dictionaries.
 
     Those are read as dictionaries, because one long value that every row repeats would fill memory unmeasured.
     """
-    limits.require_shape(source, rows=metadata.num_rows, columns=metadata.num_columns)
     cells = size = 0
     dictionaries = []
     for index in range(metadata.num_columns):

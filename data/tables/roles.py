@@ -28,6 +28,9 @@ class Role:
     def surest(self) -> "Role":
         return replace(self, tiers=self.tiers[:1])
 
+    def ranked_only(self) -> "Role":
+        return replace(self, tiers=())
+
     def among(self, headings: Iterable[str]) -> list[str]:
         """The headings that fit this role best."""
         keys = {heading: key_of(heading) for heading in headings if len(heading) <= _LONGEST_HEADING}
@@ -77,7 +80,7 @@ ANSWER = Role(
     (f"{_ANSWER} {_KEY}", "target reference ans", "a result output label lösung"),
     ranked=("answer", "final_answer", "gold"),
 )
-SOLUTION = Role("solution", "", ("solution", "worked_solution"), ranked=("solution",))
+SOLUTION = Role("solution", "", ("solution",), ranked=("solution",))
 # Beside a column that is plainly the key, one headed `answer` is more likely the model's.
 GOLD = Role("gold answer", "--gold-column", (_KEY, "target reference", _ANSWER, "ans a label", "solution"))
 RESPONSE = Role(

@@ -25,8 +25,7 @@ from .xlsx_text import continued_column, unescape
 
 def read_xlsx(content: bytes, source: str, roles: Sequence[Role]) -> Table:
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            limits.require_size(source, sum(member.file_size for member in archive.infolist()), "expands to")
+        _require_bounded(content, source)
         with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles and extensions that it leaves out.
             source, lines = _table_lines(_Workbook(content), source, roles)
     except InputError:
@@ -38,6 +37,19 @@ def read_xlsx(content: bytes, source: str, roles: Sequence[Role]) -> Table:
         ) from None
     columns, rows = under_header(source, lines, header_index(lines, roles)) if lines else ([], [])
     return Table(source, "spreadsheet", *_rejoined(columns, rows))
+
+
+def _require_bounded(content: bytes, source: str) -> None:
+    """Counting tags refuses in a second what openpyxl would parse for minutes. Any that it misses are met later."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        limits.require_size(source, sum(member.file_size for member in archive.infolist()), "expands to")
+        for name in archive.namelist():
+            rows = cells = 0
+            with archive.open(name) as member:
+                while name.endswith(".xml") and (block := member.read(limits.MEGABYTE)):
+                    rows += block.count(b"</c></row>")
+                    cells += block.count(b"<c ") + block.count(b"<c>")
+                    limits.require_shape(source, rows=rows, cells=cells)
 
 
 class _Workbook:
@@ -58,10 +70,11 @@ class _Workbook:
             if any(isinstance(value, Uncomputed) for value in values):
                 computed, results_read = next(islice(results, number - results_read - 1, None)), number
                 values = list(map(_result, values, computed))
-            while values and is_blank(values[-1]):
+            while values and values[-1] is None:
                 values.pop()
-            tally.add(f"row {number}", len(cells), sum(len(text_of(value)) for value in values if value is not None))
-            if values:
+            is_empty = all(map(is_blank, values))
+            tally.add(f"row {number}", len(cells), 0 if is_empty else sum(map(len, map(text_of, values))))
+            if not is_empty:
                 yield Line(f"row {number}", values)
 
     def _rows(self, title: str, results: bool) -> Iterator[Sequence[Any]]:
@@ -75,7 +88,9 @@ def _table_lines(workbook: _Workbook, source: str, roles: Sequence[Role]) -> tup
     tally = limits.Tally(source)
     tops = {title: list(islice(workbook.lines(title, tally), HEADER_SEARCH_ROWS)) for title in workbook.is_visible}
     fits = {
-        title: (best_fit(top, roles)[0], len(top) > 1, workbook.is_visible[title]) for title, top in tops.items() if top
+        title: (best_fit(top, roles).roles, len(top) > 1, workbook.is_visible[title])
+        for title, top in tops.items()
+        if top
     }
     if not fits:
         return source, []

@@ -8,8 +8,9 @@ import openpyxl
 from openpyxl.cell import WriteOnlyCell
 
 from ...runtime import progress
+from ...runtime.errors import InputError
 from .formulas import looks_like_formula
-from .table import Numeral, Table, listed
+from .table import Numeral, Table, brief, listed
 from .values import is_missing, text_of
 from .xlsx_text import continuation, escape, pieces
 
@@ -26,6 +27,8 @@ def write_xlsx(table: Table, file: BinaryIO) -> None:
         [continuation(name, number) for number in range(width)]
         for name, width in zip(table.columns, widths, strict=True)
     ]
+    if unfit := [names[0] for names in header if len(pieces(names[-1])) > 1]:
+        raise InputError(f"The heading {brief(unfit[0])} is too long for xlsx. Shorten it, or write another format.")
     workbook = openpyxl.Workbook(write_only=True)
     sheet = workbook.create_sheet("Rows")
     for row in (header, *rows):
