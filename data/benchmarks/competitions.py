@@ -52,7 +52,7 @@ def _math(rows: Iterable[Row], reading: Reading) -> Iterator[Problem]:
         id = f"math/{reading.split}/{question_digest(each.problem)}"
         level = int(digit[0]) if (digit := re.search(r"\d", each.level)) else None  # A few are "Level ?".
         is_boxed = re.search(r"\\(?:boxed|fbox)(?!\s*\{\s*\})", each.solution)
-        if is_boxed and (answer := read_answer(each.solution)):
+        if is_boxed and (answer := read_answer(each.solution, question=each.problem)):
             yield make_problem(id, each.problem, answer, solution=each.solution, subject=each.type, level=level)
         else:
             unanswered.append(each.problem)

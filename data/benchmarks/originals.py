@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+import numpy as np
+
 # A match counts if it holds this share of the original's wording, and this many times the runner-up's share.
 _LEAST_SHARE, _LEAST_LEAD = 0.05, 1.1
 
@@ -17,15 +19,16 @@ def closest(variants: Sequence[str], originals: Sequence[str]) -> Iterator[int |
         for pair in _word_pairs(original):
             holders[pair].append(index)
     rarity = {pair: math.log(len(originals) / len(indices)) for pair, indices in holders.items()}
-    totals = [math.fsum(rarity[pair] for pair in _word_pairs(original)) or 1 for original in originals]
+    totals = np.array([math.fsum(rarity[pair] for pair in _word_pairs(original)) or 1 for original in originals])
+    places = {pair: np.array(indices) for pair, indices in holders.items()}
 
     for variant in variants:
-        shares: defaultdict[int, float] = defaultdict(float)
+        kept = np.zeros(len(originals))
         for pair in _word_pairs(variant) & rarity.keys():
-            for index in holders[pair]:
-                shares[index] += rarity[pair] / totals[index]
-        best, second, *_ = *sorted(shares.values(), reverse=True), 0.0, 0.0
-        yield max(shares, key=shares.__getitem__) if best >= max(_LEAST_SHARE, second * _LEAST_LEAD) else None
+            kept[places[pair]] += rarity[pair]
+        shares = kept / totals
+        second, best = np.partition(np.append(shares, [0, 0]), -2)[-2:]
+        yield int(shares.argmax()) if best >= max(_LEAST_SHARE, second * _LEAST_LEAD) else None
 
 
 def _word_pairs(text: str) -> set[tuple[str, str]]:
