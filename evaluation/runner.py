@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import dspy
 
 from ..data.problems import Problem
-from ..metrics.dspy_metrics import Metric, answer_match, verdict_on
+from ..metrics.dspy_metrics import Metric, answer_match, uses_the_grader, verdict_on
+from ..metrics.grader import can_be_met
 from ..modules.attempts import Attempt, conclude
 from ..modules.strategy import Strategy
 from ..runtime import faults, progress
@@ -63,15 +64,16 @@ class Runner:
 
     def _first_pass(self, program: dspy.Module, problems: Sequence[Problem], label: str) -> list[_Outcome]:
         finished = failed = 0
+        to_call = sum(not self._is_ungradable(problem) for problem in problems)
 
         def watch(outcome: _Outcome) -> None:
             nonlocal finished, failed
-            error = outcome[1]
-            finished += 1
+            record, error = outcome
+            finished += not self._is_ungradable(record.problem)
             if error is None or (self.model_is_proven and isinstance(error, dspy.LMInvalidRequestError)):
                 return
             failed += 1
-            if failed == finished >= min(len(problems), _FAILURES_TO_GIVE_UP):
+            if failed == finished >= min(to_call, _FAILURES_TO_GIVE_UP):
                 raise faults.explain(error, model_of(program))
 
         def run_with_progress(problem: Problem) -> _Outcome:
@@ -85,7 +87,7 @@ class Runner:
         shallow = program.at_depth(depth)
 
         def cut(record: Record) -> Record:
-            if record.status == ERROR:  # The failure may lie deeper than this depth goes.
+            if not record.attempts:  # A failure may lie deeper than this depth goes.
                 return self._run_one(shallow, record.problem)[0]
             prediction = conclude(record.attempts, depth)
             return self._record(record.problem, prediction, prediction.usage)
@@ -93,6 +95,8 @@ class Runner:
         return Evaluation(map_concurrently(cut, whole.records, self.concurrency), whole.oracle)
 
     def _run_one(self, program: dspy.Module, problem: Problem) -> _Outcome:
+        if self._is_ungradable(problem):
+            return Record(problem, "unreadable_gold", Usage()), None
         with collect_responses() as responses, dspy.context(trace=[]):
             try:
                 prediction = program(question=problem.question)
@@ -104,6 +108,9 @@ class Runner:
             except dspy.AdapterParseError:  # Only a user's own module lets this through.
                 return Record(problem, "no_answer", usage_of(responses)), None
         return self._record(problem, prediction, usage_of(responses)), None
+
+    def _is_ungradable(self, problem: Problem) -> bool:
+        return uses_the_grader(self.metric) and not can_be_met(problem.answer, problem.question)
 
     def _record(self, problem: Problem, prediction: dspy.Prediction, usage: Usage) -> Record:
         verdict = verdict_on(problem, prediction, self.metric)

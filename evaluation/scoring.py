@@ -8,6 +8,7 @@ import dspy
 from ..data.problems import Problem
 from ..metrics.dspy_metrics import Metric, answer_match
 from ..modules.strategy import Strategy
+from .gold_check import report_unreadable_gold
 from .logbook import log_result, logged_command, strategy_name, warn_of_overlap
 from .records import Evaluation
 from .runner import DEFAULT_CONCURRENCY, Runner, checked_problems
@@ -27,6 +28,7 @@ def evaluate(
     unreachable server, and reports what was used apart from what was paid. An oracle gate gets the problems' answers.
     """
     runner, problems = Runner(metric, concurrency), checked_problems(problems, "The list of problems")
+    report_unreadable_gold(problems, metric)
     if isinstance(program, Strategy):
         program = program.prepared_for(problems)
     with logged_command("evaluate", program, {"data": problems}, experiment) as (run, bill):

@@ -46,13 +46,17 @@ def answer_feedback(
     return _Score(score=score, feedback=feedback)
 
 
+def uses_the_grader(metric: Metric) -> bool:
+    return metric in (answer_match, answer_feedback)
+
+
 def verdict_on(example: dspy.Example, prediction: dspy.Prediction, metric: Metric = answer_match) -> Verdict:
     """The grader's verdict; or, for a user's own metric, its decision (right at a score of 1) in the same form."""
-    stated = prediction.get("answer")
-    answer = "" if stated is None else read_answer(str(stated))
+    stated, question = prediction.get("answer"), str(example.get("question") or example.get("problem") or "")
+    answer = "" if stated is None else read_answer(str(stated), question)
     cut_off = bool(prediction.get("cut_off"))
-    if metric in (answer_match, answer_feedback):
-        return grade_answer(example.answer, answer, cut_off=cut_off)
+    if uses_the_grader(metric):
+        return grade_answer(example.answer, answer, question, cut_off=cut_off)
     if float(metric(example, prediction)) >= 1:
         return Verdict("right", answer, "The metric accepts the answer.")
     return Verdict("wrong" if answer else "cut_off" if cut_off else "no_answer", answer, "The metric rejects it.")

@@ -1,45 +1,133 @@
 """Whether two answers say the same thing. The grader, the gates and the vote all ask here."""
 
-import os
 import re
-from functools import lru_cache
-from typing import Literal
+from typing import Literal, cast
 
-from ..runtime.subprocesses import ChildLost
-from ..runtime.workers import WorkerPool
-from .numbers import same_number
+from ..runtime.extraction.markup import LONGEST_ANSWER, math_spans, split_outside_brackets
+from ..runtime.extraction.question import Question, asked
+from . import symbolic
+from .notation import normalised
+from .numbers import conversions, read_measure, read_number, rounding_of, same_number
+from .words import as_mathematics, is_text, option_of, same_words
 
 Comparison = Literal["equal", "different", "timed_out", "unreadable"]
 
-TIME_LIMIT_SECONDS = 5.0
+_NAMED_NUMBER = re.compile(r"[A-Za-z]=([-\d.]+)")
+_REWRITING = re.compile(
+    r"(?i)\b(?:factor\w*|expand|simplify|evaluate|compute|calculate|convert|rationali[sz]e|express)\b"
+)
 
-# At least two, so that one slow answer does not hold up the others.
-_pool = WorkerPool(f"{__package__}.symbolic_worker", size=max(2, min(os.cpu_count() or 2, 4)))
-_WORDS = re.compile(r"[a-z' ]*[a-z]{4}[a-z' ]*")
 
-
-@lru_cache(maxsize=4096)
-def compare(gold: str, answer: str) -> Comparison:
-    """Order matters: a gold inequality accepts its interval, and "unreadable" speaks of `gold`."""
-    if (same := same_number(gold, answer)) is not None:
-        return "equal" if same else "different"
-    gold_text, answer_text = _as_text(gold), _as_text(answer)
-    if gold_text == answer_text:
+def compare(gold: str, answer: str, question: str = "") -> Comparison:
+    """Order matters: "unreadable" speaks of `gold`, and an answer may say more than it, as in "x = 5" for 5."""
+    if gold == answer:
         return "equal"
-    if _WORDS.fullmatch(gold_text):  # As mathematics, a word is a product of letters and equals its anagrams.
+    if gold.isascii() and answer.isascii() and gold.isdigit() and answer.isdigit() and not question:
+        return "equal" if gold.lstrip("0") == answer.lstrip("0") else "different"
+    if max(len(gold), len(answer)) > LONGEST_ANSWER:
         return "different"
-    try:
-        outcome: Comparison = _pool.ask([gold, answer], TIME_LIMIT_SECONDS)
-    except ChildLost:
-        return "timed_out"
-    return outcome
+    wanted = asked(question)
+    ours, theirs = as_mathematics(normalised(gold)), as_mathematics(normalised(answer))
+    if option_of(ours)[0] or option_of(theirs)[0]:
+        if (chosen := _compare_options(ours, theirs, wanted)) is not None:
+            return chosen
+        ours, theirs = option_of(ours)[1] or ours, option_of(theirs)[1] or theirs
+    outcomes = [_compare(each, other, wanted) for each in _forms(ours) for other in _forms(theirs)]
+    return "equal" if "equal" in outcomes else outcomes[0]
 
 
-def equivalent(first: str, second: str) -> bool:
+def equivalent(first: str, second: str, question: str = "") -> bool:
     """For two answers of which neither is the reference. Having no answer agrees with nothing."""
-    return bool(first and second) and compare(first, second) == "equal"
+    return bool(first and second) and "equal" in (
+        compare(*pair, question) for pair in ((first, second), (second, first))
+    )
 
 
-def _as_text(answer: str) -> str:
-    text = " ".join(re.sub(r"\\text\w*\{([^{}]*)\}", r"\1", answer).split())
-    return text.lower() if _WORDS.fullmatch(text.lower()) or text.lower() in ("yes", "no") else text
+def is_readable(gold: str) -> bool:
+    """If not, only the very same text can be known to equal it."""
+    text = _forms(as_mathematics(normalised(gold)))[0]
+    if read_number(read_measure(text).amount) is not None or is_text(text) or option_of(text)[0]:
+        return True
+    return same_number(text, text, asked("")) or same_words(text, text, asked("")) or symbolic.read(text) == "readable"
+
+
+def _compare(gold: str, answer: str, question: Question) -> Comparison:
+    if gold == answer:
+        return "equal"
+    if ("=" in gold) != ("=" in answer):
+        gold, answer = (named[1] if (named := _NAMED_NUMBER.fullmatch(each)) else each for each in (gold, answer))
+    if re.fullmatch(r"-?\d+,\d+", answer) and (read_number(gold) or 0) % 1:  # A decimal comma.
+        answer = answer.replace(",", ".")
+    if "," in gold + answer and gold.replace(",", "") == answer.replace(",", "") and _has_thousands(gold, answer):
+        return "equal"
+    same = same_number(gold, answer, question)
+    if same is None and not re.search(r",| and | or ", gold):
+        same = same_words(gold, answer, question)
+    if same is not None:
+        return "equal" if same else "different"
+    if _repeats_the_question(answer, question):
+        return "different"
+    outcome = cast(Comparison, symbolic.compare(gold, answer, question.text))
+    return "unreadable" if outcome == "different" and symbolic.read(gold) == "unreadable" else outcome
+
+
+def _has_thousands(gold: str, answer: str) -> bool:
+    """A gold of "100,200" may be one number or two."""
+    return "," not in gold and re.fullmatch(r"\d{1,3}(?:,\d{3})+", answer) is not None
+
+
+def _repeats_the_question(answer: str, question: Question) -> bool:
+    """An expression that was to be simplified or factored equals its answer, but is not one."""
+    if not _REWRITING.search(question.text):
+        return False
+    given = {normalised(content).replace(" ", "").rstrip(",?") for _, _, content in math_spans(question.text)}
+    return len(given) == 1 and answer.replace(" ", "") in given
+
+
+def _forms(answer: str) -> list[str]:
+    """A value and its approximation, as in "2/3 ≈ 0.67" or "2/3 or 66.7%", are two forms of one answer."""
+    if "\\approx" not in answer and " or" not in answer:
+        return [answer]
+    parts, signs = split_outside_brackets(answer, r"\\approx(?![A-Za-z])|(?<![A-Za-z])or(?![A-Za-z])")
+    if len(parts) != 2:
+        return [answer]
+    if signs[0] != "or" and (not parts[0] or read_number(read_measure(parts[0]).amount) is None):
+        return [part for part in parts if part] or [answer]
+    if _approximates(parts[1], parts[0], loosely=signs[0] != "or") or _approximates(parts[0], parts[1], loosely=False):
+        return parts
+    return [answer] if signs[0] == "or" else parts[:1]
+
+
+def _approximates(decimal: str, exact: str, loosely: bool) -> bool:
+    ours, theirs = read_measure(decimal), read_measure(exact)
+    value, rounded = read_number(theirs.amount), read_number(ours.amount)
+    rounding = rounding_of(ours.amount, digits=2)
+    if value is None or rounded is None or not (loosely or (rounding and not rounding_of(theirs.amount, digits=1))):
+        return False
+    slack = rounding[1] if rounding else 0.5
+    return value.denominator > 1 and any(
+        abs(value * factor - rounded) <= slack for factor in conversions(ours, theirs, asked(""))
+    )
+
+
+def _compare_options(gold: str, answer: str, question: Question) -> Comparison | None:
+    """None if these are not options after all, but values."""
+    ours, theirs = _letter_of(gold, question), _letter_of(answer, question)
+    if ours and theirs:
+        return "equal" if ours == theirs else "different"
+    return "different" if ours and question.choices else None
+
+
+def _letter_of(answer: str, question: Question) -> str:
+    """An option may be named by its letter or its value. "?" if it is named by both, and they disagree."""
+    letter, value = option_of(answer)
+    if not question.choices or not value:
+        return letter
+    if len(value) == 1 and value.upper() in question.choices:
+        return value.upper()
+    texts = {name: as_mathematics(normalised(text)) for name, text in question.choices.items()}
+    fitting = [name for name, text in texts.items() if text == value]
+    fitting = fitting or [name for name, text in texts.items() if text and _compare(text, value, question) == "equal"]
+    if letter:
+        return letter if letter in fitting or not fitting else "?"
+    return fitting[0] if len(fitting) == 1 else ""

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..runtime.extraction import extract_answer, read_gold
-from .equivalence import TIME_LIMIT_SECONDS, compare
+from . import symbolic
+from .equivalence import compare, is_readable
 
 Status = Literal["right", "wrong", "no_answer", "cut_off", "timed_out", "unreadable_gold"]
+
+_STATES_NOTHING = "The gold answer is empty, a placeholder or broken LaTeX, or is prose that states no one answer."
 
 
 @dataclass(frozen=True)
@@ -31,30 +34,45 @@ def grade(gold: str | float, response: str, question: str = "", *, cut_off: bool
     Args:
         gold: The right answer, bare or inside a worked solution that ends in `#### 72` or a box.
         response: A model's whole reply, or just its answer.
-        question: What was asked. Where the reply only repeats it, its numbers are not taken for an answer.
+        question: What was asked. It tells which quantity of a closing sentence is meant, in which unit, and what the
+            letters of a multiple-choice question stand for.
         cut_off: Whether the reply ran out of tokens. It then counts only if it had already stated its answer.
     """
-    text = "" if response is None else str(response)
-    if question.strip():
-        text = text.strip().removesuffix(question.strip())
-    return grade_answer(gold, extract_answer(text, cut_off=cut_off), cut_off=cut_off)
+    question = _as_text(question)
+    return grade_answer(gold, extract_answer(_as_text(response), question, cut_off=cut_off), question, cut_off=cut_off)
 
 
-def grade_answer(gold: str | float, answer: str, *, cut_off: bool = False) -> Verdict:
+def grade_answer(gold: str | float, answer: str, question: str = "", *, cut_off: bool = False) -> Verdict:
     """Grade an answer that has already been extracted."""
-    expected = "" if gold is None else read_gold(str(gold))
+    expected = read_gold(_as_text(gold), question)
     if not expected:
-        return Verdict("unreadable_gold", answer, "The gold answer is empty, or is prose that states no one answer.")
+        return Verdict("unreadable_gold", answer, _STATES_NOTHING)
     if not answer:
         if cut_off:
             return Verdict("cut_off", "", "The reply ran out of tokens before it gave an answer.")
         return Verdict("no_answer", "", "The reply gives no final answer.")
-    match compare(expected, answer):
+    match compare(expected, answer, question):
         case "equal":
             return Verdict("right", answer, f"The answer {answer} is right.")
         case "different":
-            return Verdict("wrong", answer, f"The answer {answer} is wrong; the right answer is {expected}.")
+            fault = "offers more than one answer" if " or " in answer and " or " not in expected else "is wrong"
+            return Verdict("wrong", answer, f"The answer {answer} {fault}; the right answer is {expected}.")
         case "timed_out":
-            return Verdict("timed_out", answer, f"The answer could not be compared in {TIME_LIMIT_SECONDS:g} seconds.")
+            limits = f"{symbolic.LIMITS.seconds:g} seconds and {symbolic.LIMITS.megabytes} MB"
+            return Verdict("timed_out", answer, f"The answer could not be compared within {limits}.")
         case "unreadable":
             return Verdict("unreadable_gold", answer, f"The gold answer {expected} cannot be read as mathematics.")
+
+
+def can_be_met(gold: str | float, question: str = "") -> bool:
+    """Whether any reply at all could be graded right."""
+    return bool(read_gold(_as_text(gold), question))
+
+
+def is_understood(gold: str | float, question: str = "") -> bool:
+    """Whether a reply that is worded differently could be graded right."""
+    return can_be_met(gold, question) and is_readable(read_gold(_as_text(gold), question))
+
+
+def _as_text(value: object) -> str:
+    return "" if value is None else str(value)

@@ -1,52 +1,157 @@
-"""Plain numbers, read exactly and without a worker process."""
+"""Plain numbers, read exactly and without a worker process, and the rules for units, percentages and rounding."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
-_DECORATION = re.compile(r"\\?[$€£]|\\!|(?<=\d)(?:,|\{,\}|\\,)(?:\\!)?(?=\d{3}(?!\d))")
-_PLAIN = re.compile(
-    r"(?P<sign>[-+]?)\s*(?:(?P<whole>\d+) (?=\d+/))?(?P<value>\d+/\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)"
-    r"\s*(?P<percent>\\?%)?\s*(?P<scale>thousand|million|billion)?",
-    re.ASCII,
+from ..runtime.extraction.question import Question
+from ..runtime.extraction.units import SCALES, UNIT, Unit, read_unit
+
+ROUNDED_DIGITS = 6
+
+_NUMBER = re.compile(
+    r"""(?P<sign>[-+]?)(?:
+        (?P<whole>\d+)?(?:\\frac\{(?P<top>-?\d+)\}\{(?P<bottom>-?\d+)\})
+      | (?P<over>\d+)/(?P<under>\d+)
+      | (?P<fixed>\d*\.\d*)\\(?:overline|bar)\{(?P<repeating>\d+)\}
+      | (?P<decimal>\d+\.?\d*|\.\d+)(?:[eE](?P<exponent>[-+]?\d{1,4})|\\cdot\ ?10\^\{(?P<power>[-+]?\d{1,4})\})?
+    )""",
+    re.ASCII | re.VERBOSE,
 )
-_LONGEST = 400
-_ROUNDED_DIGITS = 6
+_MARKS = re.compile(
+    r"(?P<percent>%)|\^\\circ ?(?:[CF]\b|\\text\{ ?[CF]\})?|(?<=\d)(?:\^\{)?(?:\\text\{)?(?:st|nd|rd|th)\b\}*"
+)
+_WORDS_BEGIN = re.compile(
+    rf"(?<=[\d}})])(?=(?:{UNIT})$)(?=[a-z]{{2}})| (?=[A-Za-z]{{3}}|(?:{UNIT})$)| ?(?=\\text ?\{{)"
+)
+# Words after a number are its unit, unless they change what it says.
+_MEANINGFUL = re.compile(
+    r"\b(?:or|not|than|plus|minus|root|factorial|if|except|otherwise|maybe|and a)\b"
+    r"|^(?:squared|cubed|and|to)\b|^times ."
+)
+_COMPOUND = re.compile(rf"(\d+) ?({UNIT})(?:,| and|,and)? ?(?=\d|$)")
+_PERCENT, _DEGREES = Unit("percent", Fraction(1, 100)), read_unit("degrees")
+_LONGEST = 2000
 
 
-def same_number(first: str, second: str) -> bool | None:
-    """Whether two plain numbers are equal; None if either is anything else."""
-    left, right = _read(first), _read(second)
-    if left is None or right is None:
-        return None
-    (left_value, left_percent), (right_value, right_percent) = left, right
-    pairs = [(left_value, right_value)]
-    if left_percent != right_percent:  # 50% may answer "what percentage?" with 50, or "what share?" with 0.5.
-        pairs.append((left_value / 100, right_value) if left_percent else (left_value, right_value / 100))
-    return any(a == b or _rounds_to(a, b) or _rounds_to(b, a) for a, b in pairs)
+@dataclass(frozen=True)
+class Measure:
+    """`amount` is LaTeX. It is to be multiplied by `scale`, as in "2.5 million"."""
+
+    amount: str
+    unit: Unit | None = None
+    scale: int = 1
 
 
-def _read(text: str) -> tuple[Fraction, bool] | None:
-    if len(text) > _LONGEST:
-        return None
-    number = _PLAIN.fullmatch(_DECORATION.sub("", text.replace("\u2212", "-")).strip())
+@lru_cache(maxsize=4096)
+def read_measure(text: str) -> Measure:
+    """A normalised answer, parted into its amount and what is written around that."""
+    unit, scale = None, 1
+    if "$" in text:
+        text, unit = text.replace("$", "").strip(), read_unit("dollars")
+    if based := re.fullmatch(r"(-?[\dA-F.]*\d[\dA-F.]*)(?:_\{(\d\d?)\}| ?\(?(?:in )?base (\d+)\)?)", text):
+        return Measure(based[1], Unit(f"base {based[2] or based[3]}", Fraction(1)))
+    for cut in _WORDS_BEGIN.finditer(text):
+        words = (
+            " ".join(re.sub(r"\\text ?|[{}]", " ", text[cut.end() :]).split()).replace(" ^ ", "^").replace("^ ", "^")
+        )
+        if cut.start() and re.fullmatch(r"[A-Za-z][A-Za-z ./'-]*(?:\^[23])?", words) and not _MEANINGFUL.search(words):
+            text, (first, _, rest) = text[: cut.start()].strip(), words.partition(" ")
+            if first in SCALES:
+                scale, words = SCALES[first], rest
+            unit = read_unit(words) or unit
+            break
+    if (mark := _MARKS.search(text)) and mark.end() == len(text) and mark.start() and _can_take_a_mark(text, mark):
+        text = text[: mark.start()]
+        unit = _PERCENT if mark["percent"] else _DEGREES if "circ" in mark[0] else unit
+    return Measure(text.strip(), unit, scale)
+
+
+def _can_take_a_mark(text: str, mark: re.Match[str]) -> bool:
+    """The degree sign in sin 30° belongs to the angle, not to the answer."""
+    return not re.search(r"\\(?:sin|cos|tan|cot|sec|csc)", text[: mark.start()])
+
+
+def read_number(amount: str) -> Fraction | None:
+    number = _NUMBER.fullmatch(amount) if len(amount) <= _LONGEST else None
     if number is None:
         return None
-    try:
-        value = (Fraction(number["value"]) + int(number["whole"] or 0)) * _SCALES.get(number["scale"], 1)
-    except ZeroDivisionError:
+    if number["decimal"]:
+        value = Fraction(number["decimal"]) * Fraction(10) ** int(number["exponent"] or number["power"] or 0)
+    elif number["repeating"]:
+        places = len(number["fixed"].partition(".")[2])
+        period = Fraction(int(number["repeating"]), (10 ** len(number["repeating"]) - 1) * 10**places)
+        value = Fraction(f"0{number['fixed']}0") + period
+    else:
+        top, bottom = int(number["top"] or number["over"]), int(number["bottom"] or number["under"])
+        if bottom == 0 or (number["whole"] and not 0 < top < bottom):
+            return None
+        value = int(number["whole"] or 0) + Fraction(top, bottom)
+    return -value if number["sign"] == "-" else value
+
+
+def conversions(gold: Measure, answer: Measure, question: Question) -> Iterator[Fraction]:
+    """Each factor that may turn the answer's amount into the gold's. There is none between, say, hours and metres."""
+    scale = Fraction(answer.scale, gold.scale)
+    if gold.scale != answer.scale and {1, question.scale} == {gold.scale, answer.scale}:
+        yield Fraction(1)
+    ours, theirs = gold.unit, answer.unit
+    if ours and theirs:
+        if ours.dimension == theirs.dimension:
+            yield scale * theirs.size / ours.size
+        return
+    written = ours or theirs
+    if written and question.unit and written.dimension == question.unit.dimension:
+        yield scale * (theirs or question.unit).size / (ours or question.unit).size
+        return
+    yield scale
+    # 50% may answer "what percentage?" with 50, or "what share?" with 0.5.
+    if written is _PERCENT and not (question.wants_percent and theirs):
+        yield scale * (_PERCENT.size if theirs else 1 / _PERCENT.size)
+
+
+def same_number(gold: str, answer: str, question: Question) -> bool | None:
+    """Whether two normalised plain numbers are equal; None if either is anything else."""
+    for ours in _readings(gold):
+        for theirs in _readings(answer):
+            expected, given = read_number(ours.amount), read_number(theirs.amount)
+            if expected is None or given is None:
+                return None
+            for factor in conversions(ours, theirs, question):
+                if expected == given * factor:
+                    return True
+                if is_rounding(theirs.amount, expected / factor) or is_rounding(ours.amount, given * factor):
+                    return True
+    return False
+
+
+def _readings(text: str) -> list[Measure]:
+    """One, except that "3 hours 30 minutes" is read in each of its units."""
+    parts = _COMPOUND.findall(text) if " " in text else []
+    units = [unit for _, name in parts if (unit := read_unit(name))]
+    if len(units) < 2 or _COMPOUND.sub("", text).strip() or len({unit.dimension for unit in units}) > 1:
+        return [read_measure(text)]
+    total = sum(int(count[:100]) * unit.size for (count, _), unit in zip(parts, units, strict=True))
+    return [Measure(str(total / unit.size), unit) for unit in units]
+
+
+def rounding_of(amount: str, digits: int = ROUNDED_DIGITS) -> tuple[Fraction, Fraction] | None:
+    """For a decimal with `digits` significant digits: its value, and how far off a number that rounds to it may be."""
+    number = _NUMBER.fullmatch(amount) if len(amount) <= _LONGEST else None
+    whole, _, decimals = (number["decimal"] or "").partition(".") if number else ("", "", "")
+    value = read_number(amount) if decimals and len((whole + decimals).lstrip("0")) >= digits else None
+    if number is None or value is None or not (decimals.strip("0") or number["exponent"] or number["power"]):
         return None
-    return -value if number["sign"] == "-" else value, bool(number["percent"])
+    return value, Fraction(10) ** (int(number["exponent"] or number["power"] or 0) - len(decimals)) / 2
 
 
-def _rounds_to(exact: Fraction, decimal: Fraction) -> bool:
-    """A fraction with no finite decimal form equals its rounding to six or more significant digits."""
-    places = _decimal_places(decimal)
-    if not places or _decimal_places(exact) is not None:
+def is_rounding(amount: str, exact: Fraction, digits: int = ROUNDED_DIGITS) -> bool:
+    """Only a number with no finite decimal form needs rounding."""
+    rounding = rounding_of(amount, digits) if "." in amount else None
+    if rounding is None or pow(10, exact.denominator.bit_length(), exact.denominator) == 0:
         return False
-    return bool(abs(decimal) * 10**places >= 10 ** (_ROUNDED_DIGITS - 1) and round(exact, places) == decimal)
-
-
-def _decimal_places(value: Fraction) -> int | None:
-    denominator = value.denominator
-    return next((places for places in range(denominator.bit_length()) if 10**places % denominator == 0), None)
+    value, slack = rounding
+    # A float that a program printed is off in its last digit or two.
+    return abs(exact - value) <= max(slack, abs(value) / 10**15)

@@ -1,45 +1,46 @@
-"""The worker process that compares two answers with math-verify."""
+"""The worker process that does the algebra. It takes and returns only text."""
 
-import faulthandler
-import json
-import re
-import sys
-from typing import Any
+import logging
+from typing import NoReturn
 
-from math_verify import LatexExtractionConfig, parse, verify
+from sympy.parsing import sympy_parser
 
-from ..runtime.subprocesses import channel_to_parent
+from ..runtime.extraction.markup import has_words
+from ..runtime.extraction.question import asked
+from ..runtime.workers import serve
+from .matching import Matcher, is_readable
+from .structure import parse, values_in
+from .words import plain
 
-# The parent kills a slow worker. This ends one whose parent was itself killed in the meantime.
-_ORPHAN_SECONDS = 60
-
-
-def compare(gold: str, answer: str) -> str:
-    expected = _parse(gold)
-    if not expected:
-        return "unreadable"
-    return "equal" if verify(expected, _parse(answer), timeout_seconds=None) else "different"
+_SETS = (r"\mathbb{R}", r"\mathbb{Z}", r"\emptyset")
 
 
-def _parse(text: str) -> Any:
-    latex = re.sub(r"(?<!\\)sqrt\(([^()]*)\)", r"\\sqrt{\1}", text.replace("**", "^").replace("\u2212", "-"))
-    latex = re.sub(r"(?<![\\a-z])pi\b|π", r"\\pi ", latex)
-    # Bare LaTeX is misread (2\sqrt{3} as 2); in a box it is read whole or not at all.
-    config = [LatexExtractionConfig(boxed_match_priority=0)]
-    options = {"fallback_mode": "no_fallback", "extraction_mode": "first_match", "parsing_timeout": None}
-    return parse(f"\\boxed{{{latex}}}", config, **options)
+def read(text: str) -> str:
+    """Work out each value in `text`, so that one that runs away is known by itself and not as half of a pair."""
+    unread = [value.text for value in values_in(parse(text)) if not is_readable(value)]
+    is_known = (each in _SETS or plain(each).replace(" ", "").isalnum() or has_words(plain(each)) for each in unread)
+    return "readable" if all(is_known) else "unreadable"
 
 
-def serve() -> None:
-    send = channel_to_parent()
-    compare("x", "y")  # The parser's first use is slow, which must not count against an answer.
-    send("ready")
-    for line in sys.stdin:
-        faulthandler.dump_traceback_later(_ORPHAN_SECONDS, exit=True)
-        reply = compare(*json.loads(line))
-        faulthandler.cancel_dump_traceback_later()
-        send(reply)
+def compare(gold: str, answer: str, question: str) -> str:
+    return "equal" if Matcher(asked(question)).same(parse(gold), parse(answer)) else "different"
+
+
+def _answer(request: list[str]) -> str:
+    try:
+        return read(*request) if len(request) == 1 else compare(*request)
+    except MemoryError:
+        raise
+    except Exception:  # SymPy raises many kinds on odd input, and none shows that two answers are equal.
+        return "unreadable" if len(request) == 1 else "different"
+
+
+def _refuse(*_: object) -> NoReturn:
+    raise ValueError("Text is never evaluated.")
 
 
 if __name__ == "__main__":
-    serve()
+    logging.disable()
+    sympy_parser.eval_expr = _refuse  # Every route from `sympify` to `eval` passes through this function.
+    compare(r"\frac{x}{2}+\sqrt{2}", r"(y+1)^{2}\cdot\pi", "")  # The parser's first use is slow.
+    serve(_answer)

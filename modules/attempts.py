@@ -50,6 +50,10 @@ class Attempt:
     gate: Decision | None = None
 
     @property
+    def question(self) -> str:
+        return self.steps[-1].inputs["question"]
+
+    @property
     def answer(self) -> str:
         return self.steps[-1].outputs["answer"]
 
@@ -93,7 +97,8 @@ def _vote(candidates: Sequence[Attempt]) -> Attempt:
     """The earliest member of the largest group of equivalent answers; a tie goes to the earliest group."""
     groups: list[list[Attempt]] = []
     for candidate in candidates:
-        if group := next((group for group in groups if equivalent(group[0].answer, candidate.answer)), None):
+        alike = (group for group in groups if equivalent(group[0].answer, candidate.answer, candidate.question))
+        if group := next(alike, None):
             group.append(candidate)
         elif candidate.answer:
             groups.append([candidate])

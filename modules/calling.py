@@ -49,11 +49,11 @@ def call(
     cut_off = bool(responses) and responses[-1].finish_reason == "length"
     if fields is None:  # A stock adapter gave up, so salvage the reply to its first request.
         cut_off = responses[0].finish_reason == "length"
-        fields = read_reply(predictor.signature, response_text(responses[0]) or "", cut_off)
+        fields = read_reply(predictor.signature, response_text(responses[0]) or "", inputs["question"], cut_off=cut_off)
     outputs = {name: str(fields.get(name) or "") for name in predictor.signature.output_fields}
     if "answer" in outputs and not isinstance(adapter, MathAdapter):
         # A stock adapter passes on whatever is in the field: a sentence, or half of a number.
-        outputs["answer"] = "" if cut_off else read_answer(outputs["answer"])
+        outputs["answer"] = "" if cut_off else read_answer(outputs["answer"], inputs["question"])
     return Step(role, inputs, outputs, usage_of(responses), cut_off)
 
 

@@ -53,11 +53,11 @@ class Agreement(Gate):
     def check(self, question: str, attempts: Sequence[Attempt], sample: Sampler) -> Decision:
         answer = attempts[-1].answer
         earlier = [each for attempt in attempts for each in attempt.samples]
-        passed = any(equivalent(each.answer, answer) for each in earlier)
+        passed = any(equivalent(each.answer, answer, question) for each in earlier)
         drawn: list[Attempt] = []
         while answer and not passed and len(earlier) + len(drawn) < self.samples:
             drawn.append(sample(len(earlier) + len(drawn)))
-            passed = equivalent(drawn[-1].answer, answer)
+            passed = equivalent(drawn[-1].answer, answer, question)
         return self._decision(passed, drawn)
 
     def state(self) -> dict[str, Any]:
@@ -90,7 +90,7 @@ class Oracle(Gate):
             )
 
     def check(self, question: str, attempts: Sequence[Attempt], sample: Sampler) -> Decision:
-        return self._decision(grade_answer(self._gold[question_key(question)], attempts[-1].answer).correct)
+        return self._decision(grade_answer(self._gold[question_key(question)], attempts[-1].answer, question).correct)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Oracle":
         return self

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..data.problems import Problem
+from ..evaluation.gold_check import report_unreadable_gold
 from ..evaluation.logbook import log_depths, log_result, logged_command, run_name, warn_of_overlap
 from ..evaluation.records import Evaluation
 from ..evaluation.runner import DEFAULT_CONCURRENCY, Runner, checked_problems
@@ -48,6 +49,7 @@ def sweep(
     """Score `program` at each of `depths`, all read off one pass, and log an MLflow run with a child for each."""
     require_strategy(program, "A sweep")
     runner, problems = Runner(metric, concurrency), checked_problems(problems, "The list of problems")
+    report_unreadable_gold(problems, metric)
     program = program.prepared_for(problems)
     programs = {depth: program.at_depth(depth) for depth in depths}
     if not programs:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..data.problems import digests, fingerprint
 from ..data.splits import Splits
+from ..evaluation.gold_check import report_unreadable_gold
 from ..evaluation.logbook import log_result, logged_command, run_name
 from ..evaluation.records import Evaluation
 from ..modules.program_file import save
@@ -39,6 +40,7 @@ def with_untouched_test(splits: Splits, student: Strategy) -> Splits:
 
 
 def compile_and_test(tuner: ReflectionTuner, student: Strategy, splits: Splits, out: Path) -> CompileReport:
+    report_unreadable_gold([problem for split in splits for problem in split], tuner._runner.metric)
     with logged_command("compile", student, splits._asdict(), tuner._experiment) as (run, bill):
         tuning = tuner._tune(student, splits.train, splits.validation, run)
         save(tuning.program, out)  # Now, so that a fault in testing does not lose it.

@@ -8,6 +8,7 @@ from dspy.teleprompt import Teleprompter
 
 from ..data.problems import Problem, digests, fingerprint
 from ..data.splits import distinct
+from ..evaluation.gold_check import report_unreadable_gold
 from ..evaluation.logbook import log_depths, log_result, logged_command, run_name
 from ..evaluation.runner import DEFAULT_CONCURRENCY, Runner, checked_problems
 from ..evaluation.tracking import Run
@@ -78,6 +79,7 @@ class ReflectionTuner(Teleprompter):
         require_strategy(student, "ReflectionTuner")
         train, validation = _separate(checked_problems(trainset, "trainset"), valset)
         splits = {"train": train, "validation": validation}
+        report_unreadable_gold(train + validation, self._runner.metric)
         with logged_command("compile", student, splits, self._experiment) as (run, _):
             tuning = self._tune(student, train, validation, run)
             log_result(run, tuning.program, tuning.best.result, "validation")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import Any
 
 import dspy
@@ -13,6 +14,9 @@ from dspy.clients.call_result import response_text
 from .extraction import extract_answer, without_thinking
 
 Signature = type[dspy.Signature]
+
+# DSPy shows an adapter the inputs before a call but not after it, and the question helps to find the answer.
+_question = ContextVar("question", default="")
 
 
 class MathAdapter(dspy.Adapter):
@@ -34,29 +38,33 @@ class MathAdapter(dspy.Adapter):
         return Prompt(system=f"{signature.instructions}\n{_describe_format(signature)}".strip(), messages=messages)
 
     def parse(self, signature: Signature, completion: str) -> dict[str, Any]:
-        return read_reply(signature, completion, cut_off=False)
+        return read_reply(signature, completion, _question.get(), cut_off=False)
 
     def _call_postprocess(
         self, processed_signature: Signature, original_signature: Signature, responses: list[lm15.Response]
     ) -> list[dict[str, Any]]:
         values = []
         for response in responses:
-            text, cut_off = response_text(response) or "", response.finish_reason == "length"
-            fields = read_reply(original_signature, text, True) if cut_off else self.parse(original_signature, text)
-            values.append({**fields, "cut_off": cut_off})
+            text = response_text(response) or ""
+            if response.finish_reason == "length":
+                values.append({**read_reply(original_signature, text, _question.get(), cut_off=True), "cut_off": True})
+            else:
+                values.append({**self.parse(original_signature, text), "cut_off": False})
+        _question.set("")
         return values
 
     def _call_preprocess(self, lm: Any, lm_kwargs: Any, signature: Signature, inputs: Any) -> Signature:
         """No field is handed to a provider's native features, so the signature stays as it is."""
+        _question.set(str(inputs.get("question") or inputs.get("problem") or ""))
         return signature
 
 
-def read_reply(signature: Signature, reply: str, cut_off: bool) -> dict[str, Any]:
+def read_reply(signature: Signature, reply: str, question: str, *, cut_off: bool) -> dict[str, Any]:
     """A value for every output field; text that the reply does not give is ""."""
     text = without_thinking(reply)
     sections = _split_sections(signature, text)
     if "answer" in signature.output_fields:
-        sections["answer"] = extract_answer(_answering_part(signature, text, cut_off), cut_off=cut_off)
+        sections["answer"] = extract_answer(_answering_part(signature, text, cut_off), question, cut_off=cut_off)
         for name in _prose_fields(signature):
             sections[name] = re.sub(r"\n[* \t]*Answer:[^\n]*\Z", "", sections[name].strip())
     values = {}

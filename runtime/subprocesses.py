@@ -36,6 +36,7 @@ class Child:
         self._last_words = ""
         self._send_lock, self._kill_lock = threading.Lock(), threading.Lock()
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._next_line: bytes | None = None
         threading.Thread(target=self._read, name="reflectune-child", daemon=True).start()
         atexit.register(self.kill)
 
@@ -43,16 +44,28 @@ class Child:
     def alive(self) -> bool:
         return self._parent == os.getpid() and self._process.poll() is None
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def send(self, message: Any) -> None:
         assert self._process.stdin is not None
         with self._send_lock, suppress(OSError, ValueError):  # A dead child shows in `receive`.
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
             self._process.stdin.flush()
 
+    def has_spoken(self, seconds: float | None) -> bool:
+        """Wait until there is a message to receive, or the child has died."""
+        if self._next_line is None:
+            with suppress(queue.Empty):
+                self._next_line = self._lines.get(timeout=seconds)
+        return self._next_line is not None
+
     def receive(self, seconds: float | None = None) -> Any:
-        with suppress(queue.Empty):
-            if (line := self._lines.get(timeout=seconds)).endswith(b"\n"):
-                return json.loads(line)
+        self.has_spoken(seconds)
+        line, self._next_line = self._next_line, None
+        if line and line.endswith(b"\n"):
+            return json.loads(line)
         self.kill()
         raise ChildLost(self._last_words or f"it ended with status {self._process.returncode}")
 

@@ -1,16 +1,17 @@
 import json
+import math
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import dspy
 import psutil
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from reflectune import grade
-from reflectune.metrics import equivalence
-from reflectune.runtime.extraction import extract_answer
+from reflectune import CoT, InputError, Resample, evaluate, grade
+from reflectune.metrics import symbolic
+from reflectune.runtime.subprocesses import ChildLost
+from reflectune.runtime.workers import Limits, WorkerPool
 
 
 @pytest.mark.parametrize(
@@ -80,19 +81,69 @@ def test_other_outcomes_are_told_apart_from_wrong():
     assert {grade("4", reply).status for reply in ("I do not know.", "", "Answer:")} == {"no_answer"}
     assert grade("4", "What is 8 - 4?", question="What is 8 - 4?").status == "no_answer"
     assert grade("4", "so far 2 + 2 = 4", cut_off=True).status == "cut_off"
-    for gold in ("", "Ann has 3 and buys 4, so she has 7.", "3 hours 30 minutes"):
+    for gold in ("", "Ann has 3 and buys 4, so she has 7.", "N/A"):
         assert grade(gold, "3").status == "unreadable_gold"
     assert grade(r"\frac{1}{", "4").status == "unreadable_gold"
 
 
-def test_a_tower_of_powers_times_out_alone_and_its_worker_is_killed(monkeypatch):
+def workers():
+    return {child for child in psutil.Process().children() if "symbolic_worker" in " ".join(child.cmdline())}
+
+
+def test_a_tower_of_powers_costs_one_time_out_and_its_worker_is_killed(monkeypatch):
     assert grade("x+1", "1+x").correct
-    workers = {child for child in psutil.Process().children() if "symbolic_worker" in " ".join(child.cmdline())}
-    monkeypatch.setattr(equivalence, "TIME_LIMIT_SECONDS", 2.0)
-    assert grade("7", r"\boxed{9^{9^{9^{9}}}}").status == "timed_out"
-    assert sum(not worker.is_running() for worker in workers) == 1
+    before = workers()
+    monkeypatch.setattr(symbolic, "LIMITS", Limits(seconds=1.5, megabytes=512))
+    tower = r"\boxed{9^{9^{9^{9}}}}"
+    assert grade("x+1", tower).status == "timed_out"
+    assert len(before - workers()) == 1
     monkeypatch.undo()
-    assert grade("x+2", "2+x").correct
+    assert [grade(f"x+{n}", f"{n}+x").status for n in (2, 3)] == ["right"] * 2
+    survivors = workers()
+    assert {grade(f"x+{n}", tower).status for n in (2, 3)} == {"timed_out"}
+    assert workers() == survivors
+
+
+@pytest.fixture
+def pool(tmp_path, monkeypatch):
+    """One place, and a worker that waits for a file to appear or fills its memory."""
+    (tmp_path / "waiting_worker.py").write_text(
+        "import os, time\n"
+        "from reflectune.runtime.workers import serve\n"
+        "def answer(request):\n"
+        "    open(request['touch'], 'w').close()\n"
+        "    ballast = b'x' * request['bytes']\n"
+        "    while not os.path.exists(request['wait_for']):\n"
+        "        time.sleep(0.01)\n"
+        "    return len(ballast)\n"
+        "serve(answer)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    return WorkerPool("waiting_worker", size=1)
+
+
+def test_a_slow_request_holds_up_no_other(pool):
+    # Each waits for the other to have started, so neither could end if one had to wait for the other's place.
+    requests = [{"touch": own, "wait_for": other, "bytes": 1} for own, other in ("ab", "ba")]
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(lambda request: pool.ask(request, Limits(40, 512)), requests)) == [1, 1]
+
+
+def test_memory_is_capped(pool):
+    request = {"touch": "a", "wait_for": "b", "bytes": 200 * 2**20}
+    with pytest.raises(ChildLost):
+        pool.ask(request, Limits(seconds=math.inf, megabytes=100))
+    assert pool.ask(request | {"wait_for": "a"}, Limits(40, 512)) == request["bytes"]
+
+
+def test_plain_numbers_words_and_letters_need_no_worker():
+    code = """
+import sys, psutil, reflectune
+pairs = [("1,000", "$1000.00"), (r"\\frac34", "75%"), ("5 cm", "5 m"), ("odd", "even"), ("B", "(C)"), ("x=3", "3")]
+print(*(reflectune.grade(*pair).status for pair in pairs), len(psutil.Process().children()), "sympy" in sys.modules)
+"""
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert printed.split() == ["right", "right", "wrong", "wrong", "wrong", "right", "0", "False"]
 
 
 def test_many_threads_get_their_own_verdicts():
@@ -113,17 +164,44 @@ def test_a_reply_is_never_run_as_code(tmp_path):
     assert not marker.exists()
 
 
-FRAGMENTS = [r"\boxed{", "}", "$", "####", "Answer:", " answer is ", "**", "\n", "1", ",", ".", "-", "/", "=", " or "]
+def test_unreadable_gold_is_reported_before_any_call_and_costs_none(server, lm, runs, capsys):
+    golds = {"clear": "4", "broken": r"\frac{1}{", "literal": r"1, 2, \ldots, 9"}
+    problems = [dspy.Example(id=id, question=f"The {id} one?", answer=gold) for id, gold in golds.items()]
+    said_by_then = []
+
+    def reply(asked):
+        said_by_then.append(capsys.readouterr().err)
+        return "Answer: 4"
+
+    server.script = reply
+    result = evaluate(CoT(), problems, concurrency=1)
+    assert [record.status for record in result.records] == ["right", "unreadable_gold", "unreadable_gold"]
+    assert len(said_by_then) == 2 and "broken (" in said_by_then[0] and "literal (" in said_by_then[0]
+    with pytest.raises(InputError, match=r"Unreadable gold.*broken"):
+        evaluate(CoT(), problems[1:2])
+    assert len(said_by_then) == 2
 
 
-@settings(derandomize=True, deadline=None, database=None)
-@given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=30).map("".join), st.integers())
-def test_a_closing_box_decides_whatever_came_before(noise, number):
-    assert extract_answer(f"{noise}\nSo \\boxed{{{number}}}") == str(number)
+def test_gates_and_votes_read_replies_as_the_grader_does(server, lm):
+    replies = iter(["The 3 tables need 14 bowls.", "She needs **fourteen** bowls for the 3 tables."])
+    server.script = lambda asked: next(replies)
+    prediction = Resample(depth=1)(question="How many bowls are needed for 3 tables?")
+    assert (prediction.answer, prediction.attempts[0].gate.passed) == ("14", True)
+
+
+def labelled(path):
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+
+
+def test_every_edge_case(shared_data):
+    rows = labelled(shared_data / "grading" / "edge_cases.jsonl")
+    with ThreadPoolExecutor(4) as threads:
+        verdicts = threads.map(lambda row: grade(row["gold"], row["response"], row["question"]).correct, rows)
+    assert list(verdicts) == [row["correct"] for row in rows]
 
 
 def test_agrees_with_gsm8ks_own_labels(shared_data):
-    rows = map(json.loads, (shared_data / "gsm8k" / "example_model_solutions.jsonl").read_text("utf-8").splitlines())
-    pairs = [(row["ground_truth"].rpartition("A:")[2], row["175b_verification"]) for row in rows]
-    agreed = sum(grade(gold, model["solution"]).correct == model["is_correct"] for gold, model in pairs)
-    assert agreed / len(pairs) > 0.99
+    rows = labelled(shared_data / "gsm8k" / "example_model_solutions.jsonl")
+    pairs = [(row, solution) for row in rows for solution in row.values() if isinstance(solution, dict)]
+    agreed = [grade(row["ground_truth"], each["solution"]).correct == each["is_correct"] for row, each in pairs]
+    assert len(agreed) == 5276 and sum(agreed) / len(agreed) >= 0.999

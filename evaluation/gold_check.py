@@ -1,0 +1,38 @@
+"""Saying which gold answers the grader cannot read, before any model call is paid for."""
+
+from collections.abc import Sequence
+
+from ..data.problems import Problem
+from ..metrics.dspy_metrics import Metric, uses_the_grader
+from ..metrics.grader import can_be_met, is_understood
+from ..runtime import progress
+from ..runtime.errors import InputError
+
+_MOST_NAMED = 10
+_REMEDY = "Write each as its answer alone, such as 7 or \\frac{1}{2}, or end it with `#### 7` or a box."
+
+
+def report_unreadable_gold(problems: Sequence[Problem], metric: Metric) -> None:
+    """Raises if there is nothing to grade against. A user's own metric reads gold answers in its own way."""
+    if not uses_the_grader(metric):
+        return
+    unread = [pair for pair in enumerate(problems) if not is_understood(pair[1].answer, pair[1].question)]
+    hopeless = [pair for pair in unread if not can_be_met(pair[1].answer, pair[1].question)]
+    literal = [pair for pair in unread if can_be_met(pair[1].answer, pair[1].question)]
+    if len(hopeless) == len(problems):
+        raise InputError(f"Unreadable gold: no gold answer here states one answer: {_named(hopeless)}. {_REMEDY}")
+    if hopeless:
+        progress.notify(
+            f"Unreadable gold in {len(hopeless)} of {len(problems)} problems, which cost no call and count as not "
+            f"right: {_named(hopeless)}. {_REMEDY}"
+        )
+    if literal:
+        progress.notify(
+            f"Unreadable gold in {len(literal)} of {len(problems)} problems, where only an answer in the very same "
+            f"words can be right: {_named(literal)}."
+        )
+
+
+def _named(problems: Sequence[tuple[int, Problem]]) -> str:
+    names = [f"{each.get('id', f'item {index}')} ({str(each.answer)[:40]!r})" for index, each in problems[:_MOST_NAMED]]
+    return ", ".join(names) + (f" and {len(problems) - _MOST_NAMED} more" if len(problems) > _MOST_NAMED else "")

@@ -1,0 +1,133 @@
+"""Single values as SymPy expressions, and whether two are equal. This can run away, so only workers import it."""
+
+import random
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import sympy
+from latex2sympy2_extended.latex2sympy2 import ConversionConfig, _Latex2Sympy
+from math_verify import verify
+
+Expression: TypeAlias = Any
+
+_CONSTANTS = {"i": sympy.I, "e": sympy.E}
+_INTEGER_NAMES = {"n", "m", "k", "p"}
+_STEPPED = (sympy.floor, sympy.ceiling, sympy.factorial, sympy.binomial, sympy.Mod)
+_POINTS, _ENOUGH_POINTS = 12, 3
+_MOST_DIGITS = 600
+_NOISE = sympy.Rational(1, 10**60)
+
+
+class _ExactParser(_Latex2Sympy):
+    """math-verify's LaTeX parser. It would read decimals as floats, and hand them to `sympify` to do so."""
+
+    def parse_number(self, text: str) -> Expression:
+        return rational(Fraction(text))
+
+
+def rational(value: Fraction) -> Expression:
+    return sympy.Rational(value.numerator, value.denominator)
+
+
+@lru_cache(maxsize=512)
+def expression(latex: str) -> Expression | None:
+    """The value of normalised LaTeX; None if it does not parse."""
+    try:
+        parsed = _ExactParser(config=ConversionConfig(lowercase_symbols=False)).parse(_unambiguous(latex))
+        constants = {symbol: _CONSTANTS[symbol.name] for symbol in parsed.free_symbols if symbol.name in _CONSTANTS}
+        value = parsed.xreplace(constants).doit()
+    except MemoryError:
+        raise
+    except Exception:  # The parser raises a bare Exception, and SymPy many kinds.
+        return None
+    return value if isinstance(value, sympy.Expr) and not value.has(sympy.nan, sympy.zoo) else None
+
+
+def _unambiguous(latex: str) -> str:
+    """The parser takes a(a-1) for a call, "dx" for a differential, 2e+3 for 2000, and drops the base in 12_3."""
+    if re.search(r"\d_|\\dots|\\approx|\\text", latex):
+        raise ValueError(latex)
+    latex = re.sub(r"(?<![A-Za-z\\])(?![fgh]\()([A-Za-z]{1,3}|\\pi|\\lambda) ?(?=\([^(),]*[()])", r"\1\\cdot ", latex)
+    latex = re.sub(r"\\[A-Za-z]+|(?<!\\)(d)(?= ?[A-Za-z\\])", lambda token: "{d}" if token[1] else token[0], latex)
+    latex = re.sub(r"(?<=\d)e(?=[-+]\d)", r"\\cdot e", latex)
+    latex = re.sub(r"(\d+(?:\.\d+)?)\^\\circ", r"(\\frac{\1\\pi}{180})", latex)
+    latex = re.sub(r"(?<![\d.])\.(?=\d)", "0.", latex)
+    return re.sub(r"(?<=\d)\\frac(?!\{\d+\}\{\d+\})", r"\\cdot\\frac", latex)
+
+
+def equal(gold: Expression, answer: Expression) -> bool:
+    """Exactly, or to hundreds of digits; with variables, at a dozen points. math-verify has what that cannot settle."""
+    if gold == answer:
+        return True
+    if gold.is_infinite or answer.is_infinite:
+        return False
+    agreed = 0
+    for ours, theirs in _at_points(gold, answer):
+        is_zero = _is_zero(ours - theirs, abs(ours) + abs(theirs))
+        if is_zero is False:
+            return False
+        agreed += bool(is_zero)
+    if agreed >= (_ENOUGH_POINTS if gold.free_symbols | answer.free_symbols else 1):
+        return True
+    return bool(verify(gold, answer, numeric_precision=_MOST_DIGITS, timeout_seconds=None))
+
+
+def proportion(first: Expression, second: Expression) -> Expression | None:
+    """The constant that `first` is of `second`, if there is one other than zero."""
+    for ours, theirs in _at_points(first, second):
+        if ours.is_number and theirs.is_number and ours != 0 and theirs != 0:
+            return ours / theirs if equal(first * theirs, second * ours) else None
+    return None
+
+
+def is_near(value: Expression, decimal: Fraction, slack: Fraction) -> bool:
+    """For a number with no finite decimal form."""
+    if not value.is_number or value.is_real is False:
+        return False
+    if value.is_Rational and pow(10, value.q.bit_length(), value.q) == 0:
+        return False
+    distance = abs((value - rational(decimal)).evalf(30))
+    return bool(distance.is_comparable and distance <= rational(max(slack, abs(decimal) / 10**15)))
+
+
+def _at_points(first: Expression, second: Expression) -> Iterator[tuple[Expression, Expression]]:
+    """Both values, wherever both are defined. So √(4/k) equals 2/√k, but √(x²) does not equal x."""
+    symbols = sorted(first.free_symbols | second.free_symbols, key=str)
+    if not symbols:
+        yield first, second
+        return
+    both = sympy.Tuple(first, second)
+    counts = both.has(*_STEPPED) or any(power.base == -1 for power in both.atoms(sympy.Pow))
+    rng = random.Random(0)
+    for index in range(_POINTS):
+        point = {}
+        for symbol in symbols:
+            if counts and symbol.name in _INTEGER_NAMES:
+                point[symbol] = sympy.Integer(2 + index + 13 * rng.randrange(3))
+            else:
+                sign = rng.choice((-1, 1)) if index >= _POINTS // 2 else 1
+                point[symbol] = sign * sympy.Rational(rng.randrange(1, (97, 400, 1500)[index % 3]), 97)
+        values = first.xreplace(point), second.xreplace(point)
+        if not any(
+            value.has(sympy.nan, sympy.zoo) or (not both.has(sympy.I) and _is_complex(value)) for value in values
+        ):
+            yield values
+
+
+def _is_complex(value: Expression) -> bool:
+    return not value.is_Rational and bool(value.evalf(15).has(sympy.I))
+
+
+def _is_zero(difference: Expression, size: Expression) -> bool | None:
+    """A true difference is the same at two precisions. What is left of a cancellation is not."""
+    if difference.is_Rational:
+        return bool(difference == 0)
+    rough, fine = (difference.evalf(digits, maxn=_MOST_DIGITS + 10 * digits) for digits in (15, 40))
+    if not all(part.is_Number for number in (rough, fine) for part in number.as_real_imag()):
+        return None
+    if fine != 0 and abs(rough - fine) < abs(fine) / 10**8:
+        return False
+    return True if abs(fine) <= _NOISE * min(1, size.evalf(15) or 1) or abs(fine) < _NOISE**5 else None

@@ -1,0 +1,235 @@
+"""Whether two parsed answers are the same, part by part. Only workers import this."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..runtime.extraction.question import Question
+from . import algebra, real_sets
+from .notation import normalised
+from .numbers import conversions, read_measure, read_number, rounding_of, same_number
+from .structure import Bracketed, Listing, Matrix, Node, Relation, Value
+from .words import option_of, plain, same_words
+
+# x, a_1, f(x), AB, P(A), \angle ABC, "total cost"
+_NAME = re.compile(
+    r"(?:m?\\(?:angle|triangle|vec|bar) ?)?\{?(?:[A-Za-z][A-Za-z ']*|\\(?!pi|infty|sqrt|frac)[A-Za-z]+)\}?"
+    r"(?:_\{[^{}]*\})?(?:\^\{-1\})?(?:\((?P<arguments>[^()]*)\))?"
+)
+_REVERSED = {">": "<", r"\ge": r"\le"}
+
+
+@dataclass(frozen=True)
+class Matcher:
+    question: Question
+
+    def same(self, gold: Node, answer: Node) -> bool:
+        gold, answer = _unchained(gold), _unchained(answer)
+        if gold == answer:
+            return True
+        if real_sets.is_range(gold) or real_sets.is_range(answer):
+            ours, theirs = real_sets.real_set(gold), real_sets.real_set(answer)
+            if ours is not None and theirs is not None:
+                one_variable = len(real_sets.variables_of(gold) | real_sets.variables_of(answer)) <= 1
+                return one_variable and _same_reals(ours, theirs)
+        if isinstance(gold, Listing) or isinstance(answer, Listing):
+            return self._same_listing(gold, answer)
+        if isinstance(gold, Relation) or isinstance(answer, Relation):
+            return self._same_relation(gold, answer)
+        match gold, answer:
+            case Value(ours), Value(theirs):
+                return self._same_value(ours, theirs)
+            case Matrix(rows), Matrix(others):
+                return len(rows) == len(others) and all(map(self._in_order, rows, others))
+            case (Bracketed("::", (top, bottom)), Value(fraction)) | (Value(fraction), Bracketed("::", (top, bottom))):
+                terms = re.fullmatch(r"\\frac\{(\d+)\}\{(\d+)\}|(\d+)/(\d+)", fraction)
+                return bool(terms and self._in_order((top, bottom), [Value(term) for term in terms.groups() if term]))
+            case Bracketed(), Bracketed() if len(gold.items) == 2 or "::" in (gold.brackets, answer.brackets):
+                return gold.brackets == answer.brackets and self._in_order(gold.items, answer.items)
+        coordinates = _coordinates(gold), _coordinates(answer)
+        return coordinates[0] is not None and coordinates[1] is not None and self._in_order(*coordinates)  # type: ignore[arg-type]
+
+    def _in_order(self, gold: Sequence[Node], answer: Sequence[Node]) -> bool:
+        return len(gold) == len(answer) and all(map(self.same, gold, answer))
+
+    def _same_listing(self, gold: Node, answer: Node) -> bool:
+        for listing, other in ((gold, answer), (answer, gold)):
+            named = _definition(listing)
+            if named and isinstance(named[1], Listing) and isinstance(other, Listing):
+                return self.same(named[1], other) if listing is gold else self.same(other, named[1])
+        if isinstance(answer, Listing) and not answer.is_set and (point := _coordinates(gold)):
+            return _is_point(gold) and self._in_order(point, self._in_order_of_names(answer))
+        if isinstance(gold, Listing) and _has_distinct_names(gold):
+            if point := _coordinates(answer):
+                return _is_point(answer) and self._in_order(self._in_order_of_names(gold), point)
+            if isinstance(answer, Listing) and not any(map(_definition, answer.items)):
+                return self._in_order(gold.items, answer.items)
+        ours, theirs = (node.items if isinstance(node, Listing) else (node,) for node in (gold, answer))
+        if len(ours) == 1:  # Several ways of writing one answer are no hedge.
+            return all(self.same(ours[0], item) for item in theirs)
+        if any(isinstance(node, Listing) and node.is_set for node in (gold, answer)):
+            table = [[self.same(item, other) for other in theirs] for item in ours]
+            return all(map(any, table)) and all(map(any, zip(*table, strict=True)))
+        return self._in_order(ours, theirs) if self.question.wants_order else self._in_any_order(ours, theirs)
+
+    def _in_any_order(self, gold: Sequence[Node], answer: Sequence[Node]) -> bool:
+        left = list(answer)
+        for item in gold if len(gold) == len(answer) else ():
+            match = next((other for other in left if self.same(item, other)), None)
+            if match is None:
+                return False
+            left.remove(match)
+        return not left
+
+    def _in_order_of_names(self, listing: Listing) -> list[Node]:
+        """ "y = 2, x = 7" as (7, 2): in the order of the question's own tuple, or else of the alphabet."""
+        definitions = [definition for item in listing.items if (definition := _definition(item))]
+        if len(definitions) < len(listing.items):
+            return list(listing.items)
+        values = dict(definitions)
+        tuples = (re.sub(r"\s", "", each).split(",") for each in re.findall(r"\(([^()]*)\)", self.question.text))
+        order = next(
+            (names for names in tuples if sorted(names) == sorted(values)), sorted(values, key=lambda n: (len(n), n))
+        )
+        return [values[name] for name in order] if len(values) == len(definitions) else []
+
+    def _same_relation(self, gold: Node, answer: Node) -> bool:
+        ours, theirs = _definition(gold), _definition(answer)
+        if ours and theirs and (renamed := _renamed(ours[0], *theirs)):
+            return self.same(ours[1], renamed)
+        if not isinstance(answer, Relation):
+            return ours is not None and self.same(ours[1], answer)
+        if not isinstance(gold, Relation):
+            return (
+                answer.signs in (("=",), (r"\in",)) and self._names_a_value(answer) and self.same(gold, answer.sides[1])
+            )
+        gold, answer = _ascending(gold), _ascending(answer)
+        if gold.signs != answer.signs:
+            return False
+        if self._in_order(gold.sides, answer.sides):
+            return True
+        return len(gold.signs) == 1 and _same_equation(gold, answer)
+
+    def _names_a_value(self, equation: Relation) -> bool:
+        """ "a + b = 7" gives 7, but an equation in standard form does not give its 0 or 1."""
+        left, right = equation.sides
+        if _definition(equation) or not isinstance(left, Value):
+            return bool(_definition(equation))
+        is_standard_form = right in (Value("0"), Value("1")) and re.search(r"(?<![\\a-z])[a-z]", left.text)
+        is_asked_for = left.text.replace(" ", "") in normalised(self.question.request).replace(" ", "")
+        return is_asked_for or not is_standard_form
+
+    def _same_value(self, gold: str, answer: str) -> bool:
+        for decided in (same_number(gold, answer, self.question), same_words(gold, answer, self.question)):
+            if decided is not None:
+                return decided
+        if option_of(gold)[0] and option_of(gold) == option_of(answer):
+            return True
+        ours, theirs = read_measure(gold), read_measure(answer)
+        factors = list(conversions(ours, theirs, self.question))
+        if ours.amount == theirs.amount:
+            return 1 in factors
+        expected, given = _expression(ours.amount), _expression(theirs.amount)
+        if expected is None or given is None:
+            return False
+        for factor in map(algebra.rational, factors):
+            roundings = ((rounding_of(theirs.amount), expected / factor), (rounding_of(ours.amount), given * factor))
+            if any(rounding and algebra.is_near(exact, *rounding) for rounding, exact in roundings):
+                return True
+            if algebra.equal(expected, given * factor):
+                return True
+        return False
+
+
+def _expression(amount: str) -> algebra.Expression | None:
+    number = read_number(amount)
+    return (
+        algebra.expression(plain(amount) if len(plain(amount)) == 1 else amount)
+        if number is None
+        else algebra.rational(number)
+    )
+
+
+def is_readable(value: Value) -> bool:
+    return _expression(read_measure(value.text).amount) is not None
+
+
+def _unchained(node: Node) -> Node:
+    """a = 3 + 4 = 7 as a = 7."""
+    if isinstance(node, Relation) and len(node.signs) > 1 and set(node.signs) == {"="}:
+        return Relation((node.sides[0], node.sides[-1]), ("=",))
+    return node
+
+
+def _definition(node: Node) -> tuple[str, Node] | None:
+    """The name and value of "x = 5", "f(x) = 2x", "(x, y) = (1, 2)" or "x ∈ {1, 2}"."""
+    node = _unchained(node)
+    if not isinstance(node, Relation) or node.signs not in (("=",), (r"\in",)):
+        return None
+    left, right = node.sides
+    names = left.items if isinstance(left, Bracketed) else (left,)
+    texts = [plain(name.text) for name in names if isinstance(name, Value) and _NAME.fullmatch(plain(name.text))]
+    return (",".join(texts), right) if len(texts) == len(names) else None
+
+
+def _renamed(gold_name: str, name: str, value: Node) -> Node | None:
+    """`value`, if `name` means the same as `gold_name`. f(t) = 2t defines the same function as f(x) = 2x, or y = 2x."""
+    if name == gold_name or {name, gold_name} == {"y", "f(x)"}:
+        return value
+    ours, theirs = (re.fullmatch(r"(.+)\(([a-z])\)", each) for each in (gold_name, name))
+    if not (ours and theirs and ours[1] == theirs[1] and isinstance(value, Value)):
+        return None
+    swap = {ours[2]: theirs[2], theirs[2]: ours[2]}
+    return Value(re.sub(r"\\[A-Za-z]+|[a-z]", lambda token: swap.get(token[0], token[0]), value.text))
+
+
+def _has_distinct_names(listing: Listing) -> bool:
+    return len({definition[0] for item in listing.items if (definition := _definition(item))}) == len(listing.items)
+
+
+def _coordinates(node: Node) -> Sequence[Node] | None:
+    """The entries of a tuple, or of a matrix with one row or column."""
+    if (named := _definition(node)) and "," in named[0]:
+        node = named[1]
+    if isinstance(node, Bracketed) and node.brackets in ("()", "[]"):
+        return node.items
+    if isinstance(node, Matrix) and (len(node.rows) == 1 or all(len(row) == 1 for row in node.rows)):
+        return [item for row in node.rows for item in row]
+    return None
+
+
+def _is_point(node: Node) -> bool:
+    """[1, 2] is an interval, and its ends are not its members."""
+    return not (isinstance(node, Bracketed) and node.brackets == "[]" and len(node.items) == 2)
+
+
+def _ascending(relation: Relation) -> Relation:
+    if all(sign in _REVERSED for sign in relation.signs):
+        return Relation(relation.sides[::-1], tuple(_REVERSED[sign] for sign in reversed(relation.signs)))
+    return relation
+
+
+def _same_equation(gold: Relation, answer: Relation) -> bool:
+    """One is a multiple of the other. Where the gold is solved, as in x = 5, 2x = 10 is not yet the answer."""
+    sides = [_expression(side.text) if isinstance(side, Value) else None for side in (*gold.sides, *answer.sides)]
+    if any(side is None for side in sides):
+        return False
+    a, b, c, d = sides
+    if _is_solved(a, b) and not _is_solved(c, d):
+        return False
+    factor = algebra.proportion(a - b, c - d)  # type: ignore[operator]
+    return factor is not None and (gold.signs[0] in ("=", r"\ne") or bool(factor.is_positive))
+
+
+def _is_solved(left: algebra.Expression, right: algebra.Expression) -> bool:
+    return bool((left.is_Symbol and right.is_number) or (right.is_Symbol and left.is_number))
+
+
+def _same_reals(gold: object, answer: object) -> bool:
+    ours, theirs = real_sets.pieces(gold), real_sets.pieces(answer)
+    if ours is None or theirs is None or len(ours) != len(theirs):
+        return False
+    return all(
+        a[2:] == b[2:] and algebra.equal(a[0], b[0]) and algebra.equal(a[1], b[1])
+        for a, b in zip(ours, theirs, strict=True)
+    )

@@ -1,0 +1,65 @@
+"""Answers in LaTeX boxes."""
+
+import re
+from typing import NamedTuple
+
+from .markup import closing_bracket, has_words
+from .mentions import result_of
+from .phrases import read_phrase
+from .question import Question
+
+_OPENING = re.compile(r"\\(?:boxed|fbox|framebox)(?:\s*\{| ([^\s${}]{1,50}?)(?=[.,]?(?:[\s$]|$)))")
+_PLACEHOLDER = re.compile(
+    r"(?i)\\[hv]?phantom.*|[\\ ,.?_]*|\\[lc]?dots|\\q?quad|(?:\\text\{)?(?:your |final )*answer\}?"
+)
+_DECORATION = re.compile(r"\\[\[\](),;! ]|\\q?quad|\\text\w*|\\mbox|[${}\s]")
+_CONNECTION = re.compile(r"[,;]?(?P<word>and|or(?:maybe|possibly|perhaps)?)?,?(?P<name>\\?[A-Za-z]{1,6}(?:_\w)?=)?")
+_MOST_BOXES = 40
+
+
+class Box(NamedTuple):
+    start: int
+    end: int
+    content: str
+
+
+def boxes_in(text: str) -> list[Box]:
+    """The last boxes that close and hold something, in order. Of nested boxes, the inner."""
+    boxes: list[Box] = []
+    for opening in list(_OPENING.finditer(text))[-_MOST_BOXES:]:
+        if opening[1]:
+            box = Box(opening.start(), opening.end(), opening[1])
+        elif (end := closing_bracket(text, opening.end())) is not None:
+            box = Box(opening.start(), end + 1, text[opening.end() : end].strip())
+        else:
+            continue
+        if not _PLACEHOLDER.fullmatch(box.content) and not _OPENING.search(box.content):
+            boxes.append(box)
+    return boxes
+
+
+def last_group(text: str, boxes: list[Box], question: Question) -> Box:
+    """The last box, with those that are listed or offered together with it: "$\\boxed{3}$ and $\\boxed{8}$"."""
+    members, separator, start = [read_box(boxes[-1].content, question)], ", ", boxes[-1].start
+    for box in reversed(boxes[:-1]):
+        link = _CONNECTION.fullmatch(_DECORATION.sub("", text[box.end : start]))
+        if link is None:
+            break
+        if link["name"]:
+            members[0] = link["name"] + members[0]
+        members.insert(0, read_box(box.content, question))
+        separator, start = " or " if (link["word"] or "").startswith("or") else separator, box.start
+    name = re.search(r"(\\?[A-Za-z]{1,6}(?:_\w)?) ?= ?$", text[max(start - 12, 0) : start])
+    if name and len(members) > 1 and "=" in members[1]:
+        members[0] = f"{name[1]}={members[0]}"
+    return Box(start, boxes[-1].end, members[0] if len(set(members)) == 1 else separator.join(members))
+
+
+def read_box(content: str, question: Question) -> str:
+    while content.startswith("{") and closing_bracket(content, 1) == len(content) - 1:
+        content = content[1:-1].strip()
+    text = re.fullmatch(r"\\text\w* ?\{([^{}]*)\}", content)
+    prose = text[1] if text else content
+    if re.search(r"\d", prose) and has_words(prose) and (text or "\\" not in content.replace(r"\$", "")):
+        return read_phrase(prose, question)
+    return result_of(content)

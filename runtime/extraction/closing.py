@@ -1,0 +1,96 @@
+"""The answer of a reply that states none: what its working ends on."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from .markup import LONGEST_ANSWER, has_variables, has_words, lines_of, math_spans, sentences_of
+from .phrases import read_phrase
+from .question import Question
+from .sentences import read_sentence
+
+_TITLE = re.compile(r"[-#*\s\d.]*(?:(?i:step) \d+[:.] *)?([A-Za-z][A-Za-z' /(),-]{2,70}?)[ \t-]*(:|$)")
+_ASIDE = re.compile(
+    r"(?i)\b(?:reflection|explanation|keywords?|instructions?|advice|tips?|notes?|lessons?|takeaways?|mistakes?|errors?|"
+    r"wrong|incorrect|future|verif\w+|check\w*)\b"
+)
+_WORKING = re.compile(r"(?i)\b(?:solution|solving|answer|conclusion|calculations?|result|summary)\b")
+_CHECKING = re.compile(
+    r"(?i)(?:(?:to|let's|let us|let me|we can|now,?|as a|quick) ){0,2}(?:double-)?(?:check|verify|confirm)\b"
+)
+_CONCLUSION = re.compile(r"(?i)(?:therefore|thus|hence|so|in conclusion|finally)\b")
+_IGNORED = re.compile(
+    r"(?i)\b(?:previous|initial|earlier|original|wrong|incorrect)(?:ly)? (?:\w+ )?(?:answer|response)(?!.*\b(?:is|was) "
+    r"(?:indeed |actually )?(?:correct|right))|^let me know|^(?:note|remember)\b|\?\W{0,5}$"
+)
+_CHOSEN = re.compile(r"\b(?i:option|choice)\W{1,3}([A-J])\b|(?<!\w)\(([A-J])\)|(?:\bis|^) ?([A-J])(?:[.)]|$| is\b)")
+_PREDICATE = re.compile(r".*\b(?:is|are|was|be) (?:an? |the |on )?((?:not )?[A-Za-z]+(?: (?:or )?[A-Za-z]+)?)\W*")
+_MOST_LINES, _MOST_SENTENCES = 400, 60
+
+
+def closing_answer(text: str, question: Question, bold: Sequence[str]) -> str:
+    """The last result outside the asides, such as advice and checks; failing that, the last within them."""
+    sentences = list(_sentences(text))
+    main = [sentence for sentence, is_aside in sentences if not is_aside]
+    asides = [sentence for sentence, is_aside in sentences if is_aside]
+    if in_words := _answer_in_words(main or asides, question):
+        return in_words
+    doubtful = ""
+    for part in (main, asides):
+        for sentence in reversed(part[-_MOST_SENTENCES:]):
+            if reading := read_sentence(sentence, question, bold):
+                if reading.confidence > 0 or (
+                    part is main and _CONCLUSION.match(sentence) and re.search(r"\d", sentence)
+                ):
+                    return reading.answer
+                if part is main and reading.confidence > -3:
+                    doubtful = doubtful or reading.answer
+    return doubtful
+
+
+def _sentences(text: str) -> Iterator[tuple[str, bool]]:
+    in_aside = False
+    for line in lines_of(text)[-_MOST_LINES:]:
+        title = _TITLE.match(line)
+        if title and len(title[1].split()) <= 12 and not re.match(r"\s*[-*•] ", line):
+            if _ASIDE.search(title[1]) and not re.search(r"(?i)solution|^solving", title[1]):
+                in_aside = in_aside or not re.match(r"\s*\d", line) or bool(re.match("(?i)verif|check", title[1]))
+            elif _WORKING.search(title[1]) or (line.startswith("#") and not in_aside):
+                in_aside = bool(in_aside and re.match(r"\s*\d", line))
+        for sentence in sentences_of(line):
+            if _CHECKING.match(sentence) and not re.match(r"(?i)check (?:if|whether)", sentence):
+                in_aside = True
+            sentence = sentence[-LONGEST_ANSWER:]
+            if not _IGNORED.search(sentence):
+                yield sentence, in_aside and not (_CONCLUSION.match(sentence) and "=" not in sentence)
+
+
+def _answer_in_words(sentences: list[str], question: Question) -> str:
+    """A letter, a yes or no, a name, or a formula with no number in it."""
+    if not sentences:
+        return ""
+    last = sentences[-1]
+    if question.choices:
+        for sentence in (last, sentences[0]):
+            letters = ["".join(groups) for groups in _CHOSEN.findall(sentence)]
+            if letters and not re.search(r"(?i)\b(?:not|incorrect|wrong)\b|n't", sentence):
+                return " or ".join(dict.fromkeys(letters))
+    if re.match(r"(?i)(?:is|are|does|do|can|will|was|did)\b", question.request) or not re.search(
+        r"\d", "".join(sentences)
+    ):
+        for sentence in (last, sentences[0]):
+            if verdict := re.match(r"(?i)(?:(?:so|therefore|thus),? )?(yes|no)[,.!]", sentence):
+                return verdict[1]
+    if described := re.search(r"(?i)(?<!for )\b(?:no (?:real )?(?:solutions?|roots)|(?:all|every) real\b.*)", last):
+        return read_phrase(described[0], question)
+    spans = list(math_spans(last))
+    for start, end, content in spans[-1:]:
+        is_put_forward = not last[end:].strip(" .") and re.search(r"(?:\bis|:) ?$|^$", last[:start])
+        if is_put_forward and has_variables(content) and not has_words(content):
+            return read_phrase(last[start:], question)
+    wants_word = re.search(
+        r"(?i)\b(?:who|which|what (?:day|colou?r|month|direction|type|kind))\b|\w,? or \w+\?", question.request
+    )
+    predicate = _PREDICATE.fullmatch(last[-300:])
+    if predicate and wants_word and not question.counted and (_CONCLUSION.match(last) or len(sentences) == 1):
+        return predicate[1]
+    return ""

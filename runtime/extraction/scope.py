@@ -1,0 +1,90 @@
+"""The part of a reply that answers the question: not its thinking, nor a question that the model made up."""
+
+import re
+
+from .question import Question, digits_of
+
+_THINKING_ENDS = re.compile(r"</(?:think|thinking|thought|scratchpad)>|\[/THINK\]", re.IGNORECASE)
+_THINKING_STARTS = re.compile(r"<(?:think|thinking|thought|scratchpad)>|\[THINK\]", re.IGNORECASE)
+_TURN_ENDS = re.compile(r"<\|(?:im_end|im_start|eot_id|endoftext|end_of_text)\|>|<end_of_turn>|</s>")
+_LABELLED = re.compile(
+    r"^[#\[ \t]*(?:(?:new|next|another|similar|practice|bonus|follow-up|extra) )?"
+    r"(?:q|question|problem|exercise|user|human)(?: ?#?\d+)?(?:[ \t]*[:\]]|[ \t]*$|(?<=\d)\.)\s*([^\n]*)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ASKS = re.compile(r"\b(?:how (?:many|much|long|far|old|fast)|what|which)\b[^?\n]{0,300}\?", re.IGNORECASE)
+_MUSING = re.compile(r"\b(?:wait|hmm+|but|however|I|we|me|let's|check|asks?|asked|asking|question)\b", re.IGNORECASE)
+_ANSWERED = re.compile(
+    r"\\boxed\s*\{[^}]|#### ?(?:\S+[ \t]*$|\W?\d(?!\. ))|^A: \W?\d|\bfinal answer\s*$"
+    r"|\banswer(?: is\b|\s*:\s*(?!let|to |we |first)\S)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_MOST_QUESTIONS = 50
+
+
+def without_thinking(reply: str) -> str:
+    """Some servers send only the closing tag, and a reply that was cut off has only the opening one."""
+    return _THINKING_STARTS.split(_THINKING_ENDS.split(reply)[-1], maxsplit=1)[0]
+
+
+def own_turn(reply: str) -> str:
+    """A server that misses the end of a turn lets the model write the user's next one."""
+    return next((turn for turn in _TURN_ENDS.split(reply) if turn.strip()), "")
+
+
+def answering_part(text: str, question: Question) -> str:
+    """From the last restatement of the question, if others come before it, to the first new one after an answer."""
+    posed = _questions_in(text)
+    start = 0
+    if question.text:
+        repeats = [at for at, wording in posed if _restates(wording, question)]
+        if repeats and posed[0][0] < repeats[-1] and text[repeats[-1] :].strip().count("\n"):
+            start = repeats[-1]
+        posed = [(at, wording) for at, wording in posed if at >= start and at not in repeats]
+    for at, wording in posed:
+        before = text[start:at]
+        if _is_part_of(wording, question, before):
+            continue
+        is_new_problem = question.text and _LABELLED.match(text, at) and _ASKS.search(wording)
+        if _ANSWERED.search(before) or (is_new_problem and re.search(r"= ?\W?\d", before)):
+            text = text[:at]
+            break
+    text = text[start:]
+    return text.replace(question.text, "\n") if len(question.text) > 10 else text
+
+
+def _questions_in(text: str) -> list[tuple[int, str]]:
+    """Where each line that poses a problem starts, and its words."""
+    found = {label.start(): label[1] for label in _LABELLED.finditer(text)}
+    if "?" in text:
+        position = 0
+        for line in text.split("\n"):
+            is_problem = "?" in line and re.search(r"\d", line) and _ASKS.search(line) and not _MUSING.search(line)
+            if is_problem and line not in found.values() and not _ANSWERED.search(line):
+                found.setdefault(position, line)
+            position += len(line) + 1
+    return sorted(found.items())[:_MOST_QUESTIONS]
+
+
+def _restates(wording: str, question: Question) -> bool:
+    wanted = _words(question.request)
+    return not _has_new_numbers(wording, question.text) and len(wanted & _words(wording)) >= 0.8 * len(wanted) > 0
+
+
+def _is_part_of(wording: str, question: Question, before: str) -> bool:
+    """A step posed as a question uses the problem's own words and numbers, and comes before any final answer."""
+    words = _words(wording)
+    return (
+        len(words & _words(question.text)) > len(words) / 2
+        and not _has_new_numbers(wording, question.text + " " + before)
+        and not re.search(r"(?i)\\boxed|#### ?\W?\d|final answer|the answer is", before)
+    )
+
+
+def _has_new_numbers(wording: str, known: str) -> bool:
+    new, old = ({digits_of(each) for each in re.findall(r"\d[\d,]*(?:\.\d+)?", text)} for text in (wording, known))
+    return not new <= old
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[a-z]{3,}", text.lower()))
