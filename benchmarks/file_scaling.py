@@ -1,6 +1,6 @@
 """How the time and memory of reading and writing a table grow with the file, in each format.
 
-    python benchmarks/file_scaling.py [--rows 5000]
+    python benchmarks/file_scaling.py [--rows 2000]
 
 Each figure is a ratio within one run: ten times the rows against the usual number, and Reflectune's reader against a
 plain one that checks nothing. Time is the least processor time of several tries. Memory is the peak of Python's own
@@ -14,7 +14,7 @@ import json
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -58,14 +58,18 @@ def table_of(count: int) -> Table:
     return Table("", "typed", list(rows[0].cells), rows)
 
 
-def seconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(TRIES):
+def seconds(usual: Callable[[], object], large: Callable[[], object]) -> tuple[float, float]:
+    """The two take turns, and the small job repeats to last as long, so that a busy machine slows both alike."""
+
+    def timed(work: Callable[[], object], repeats: int) -> float:
         gc.collect()
         start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+        for _ in range(repeats):
+            work()
+        return (time.process_time() - start) / repeats
+
+    tries = [(timed(usual, GROWTH), timed(large, 1)) for _ in range(TRIES)]
+    return min(each[0] for each in tries), min(each[1] for each in tries)
 
 
 def peak_bytes(work: Callable[[], object]) -> int:
@@ -81,33 +85,35 @@ def peak_bytes(work: Callable[[], object]) -> int:
     return int(peak + counted.max_memory())
 
 
-def measure(table: Table, path: Path) -> dict[str, float]:
-    writing = seconds(partial(write_table, table, path))
-    read = partial(read_problems, path)
-    assert len(read()) == len(table.rows)
+def measure(tables: list[Table], paths: list[Path]) -> dict[str, Sequence[float]]:
+    """Each figure for the usual file and for the large one."""
+    writing = seconds(*(partial(write_table, table, path) for table, path in zip(tables, paths, strict=True)))
+    reads = [partial(read_problems, path) for path in paths]
+    assert [len(read()) for read in reads] == [len(table.rows) for table in tables]
     return {
-        "File": path.stat().st_size,
-        "Read time": seconds(read),
-        "Read memory": peak_bytes(read),
+        "File": [path.stat().st_size for path in paths],
+        "Read time": seconds(*reads),
+        "Read memory": list(map(peak_bytes, reads)),
         "Write time": writing,
-        "Plain reader's time": seconds(partial(PLAIN_READERS[path.suffix[1:]], path)),
+        "Plain reader's time": seconds(*(partial(PLAIN_READERS[path.suffix[1:]], path) for path in paths)),
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rows", type=int, default=5000, help="the usual number of rows")
+    parser.add_argument("--rows", type=int, default=2000, help="the usual number of rows")
     count = parser.parse_args().rows
-    tables = table_of(count), table_of(GROWTH * count)
+    tables = [table_of(count), table_of(GROWTH * count)]
+    gc.freeze()  # Otherwise a full collection of the imported libraries lands on whichever job happens to trigger it.
     lines = []
     with tempfile.TemporaryDirectory() as folder:
         for suffix in PLAIN_READERS:
-            usual, large = (measure(table, Path(folder, f"rows.{suffix}")) for table in tables)
-            growth = [f"{large[name] / usual[name]:.1f}x" for name in usual]
-            against_plain = large["Read time"] / large["Plain reader's time"]
-            lines.append([suffix, *growth, f"{against_plain:.1f}x", f"{large['Read time']:.1f} s"])
+            figures = measure(tables, [Path(folder, f"{size}.{suffix}") for size in ("usual", "large")])
+            growth = [f"{large / usual:.1f}x" for usual, large in figures.values()]
+            ours, plain = figures["Read time"][1], figures["Plain reader's time"][1]
+            lines.append([suffix, *growth, f"{ours / plain:.1f}x", f"{ours:.2f} s"])
     print(f"Growth from {count:,} rows to {GROWTH * count:,}; the last two columns are for the larger file.")
-    print_table(["Format", *usual, "Read / plain", "Read"], lines)
+    print_table(["Format", *figures, "Read / plain", "Read"], lines)
 
 
 if __name__ == "__main__":

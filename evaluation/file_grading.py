@@ -14,7 +14,7 @@ from ..data.tables.writing import extended, write_table
 from ..metrics.grader import Verdict, grade
 from ..runtime import progress
 from ..runtime.errors import InputError
-from .threads import map_concurrently
+from ..runtime.threads import map_concurrently
 
 # Enough that a row which runs to its time limit holds up no other.
 _THREADS = 8

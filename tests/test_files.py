@@ -89,6 +89,7 @@ SAVED_OTHERWISE = {
     "pandas columns": json.dumps({name: dict(enumerate(cells)) for name, cells in BY_COLUMN.items()}),
     "pandas index": json.dumps(dict(enumerate(ROWS))),
     "pandas split": json.dumps({"columns": HEADER, "index": list(range(len(PAIRS))), "data": PAIRS}),
+    "pandas table": json.dumps({"schema": {"fields": [{"name": name} for name in HEADER]}, "data": ROWS}),
     "indented objects": "\n".join(json.dumps(row, indent=2) for row in ROWS),
     "sheet with a title": workbook(Sheet=[["Questions"], [], *([None, *line] for line in (HEADER, *PAIRS))]),
     "sheet after notes": workbook(Notes=[["Read", "me"], ["a", "b"]], Empty=[], Sums=[HEADER, *PAIRS]),

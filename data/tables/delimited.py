@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -30,6 +31,7 @@ def read_delimited(text: str, source: str, roles: Sequence[Role]) -> Table:
         declared = _DECLARATION.match(text)
         text = text[declared.end() :] if declared else text
         delimiter, is_padded = _dialect(text, roles, declared[1] if declared else _DELIMITERS)
+        _require_few_rows(text, source, delimiter)
         lines = list(_lines(text, source, delimiter, is_padded=is_padded, first_line=2 if declared else 1))
     if not lines:
         return Table(source, "spreadsheet", [], [])
@@ -107,6 +109,16 @@ def _lines(
             f"{source}, {place()}: a quote that opens here is not closed at the end of its cell. Close it, and write "
             'each quote inside a quoted cell twice ("").'
         ) from None
+
+
+def _require_few_rows(text: str, source: str, delimiter: str) -> None:
+    """A bare count, which refuses a file of too many rows several times sooner than reading it would."""
+    if text.count("\n") <= limits.ROWS:
+        return
+    reader = csv.reader((match[0] for match in _TEXT_LINE.finditer(text)), delimiter=delimiter)
+    with suppress(csv.Error):
+        filled = Counter(map(any, islice(reader, limits.ROWS + limits.EMPTY_ROWS + 1)))
+        limits.require_shape(source, rows=filled[True], empty_rows=filled[False])
 
 
 def _check_widths(source: str, header: Line, body: Sequence[Line], delimiter: str) -> None:

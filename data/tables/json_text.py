@@ -25,6 +25,8 @@ class _Item(NamedTuple):
 
 def read_json(text: str, source: str, roles: Sequence[Role]) -> Table:
     """Objects one after another or in an array, or one object that wraps the rows."""
+    # This refuses too many JSON Lines without parsing any. Other layouts are counted as they are read.
+    limits.require_shape(source, rows=text.count("}\n{") + text.count("}\r\n{"))
     items = _items(text.replace("\r\n", "\n").replace("\r", "\n"), source)
     first = list(islice(items, 2))
     if len(first) == 1 and isinstance(first[0].value, dict):

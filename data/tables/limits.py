@@ -51,5 +51,6 @@ class Tally:
         self.empty_rows += characters == 0
         self.cells += cells
         self.characters += characters
-        require_shape(self.source, rows=self.rows, empty_rows=self.empty_rows, cells=self.cells)
+        if self.rows > ROWS or self.empty_rows > EMPTY_ROWS or self.cells > CELLS:
+            require_shape(self.source, rows=self.rows, empty_rows=self.empty_rows, cells=self.cells)
         require_size(self.source, self.characters, "expands to")
