@@ -19,7 +19,7 @@ def list_command(
 ) -> None:
     """Show the programs, gates, data sets and models."""
     from ..data.catalog import describe_data_sets
-    from ..modules.gates import GATES
+    from ..modules.gate_registry import GATES
     from ..modules.registry import STRATEGIES
     from ..runtime.local.catalog import describe_models
 

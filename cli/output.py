@@ -71,4 +71,4 @@ def print_footer(paid: "Usage", run_id: str | None) -> None:
 
 
 def label_of(program: "Strategy") -> str:
-    return f"{program.name}, depth {program.depth}" if program.gate else program.name
+    return f"{program.name}, depth {program.depth}" if program.has_layers else program.name

@@ -14,9 +14,9 @@ from ..modules.strategy import Strategy
 from ..runtime import faults, progress
 from ..runtime.errors import InputError, no_model, require_count
 from ..runtime.local.engine import LocalEngine
+from ..runtime.threads import map_concurrently
 from ..runtime.usage import Usage, collect_responses, usage_of
 from .records import ERROR, Evaluation, Record
-from .threads import map_concurrently
 
 DEFAULT_CONCURRENCY = 16
 
@@ -87,7 +87,7 @@ class Runner:
         shallow = program.at_depth(depth)
 
         def cut(record: Record) -> Record:
-            if not record.attempts:  # A failure may lie deeper than this depth goes.
+            if not (record.attempts and program.nests):  # A failure may lie deeper than this depth goes.
                 return self._run_one(shallow, record.problem)[0]
             prediction = conclude(record.attempts, depth)
             return self._record(record.problem, prediction, prediction.usage)

@@ -11,26 +11,41 @@ from ..runtime.usage import Usage, total
 
 @dataclass(frozen=True)
 class Step:
-    """One predictor's call."""
+    """One predictor's call. It is not `parsed` if the reply lacked what was asked for, and a fallback stood in."""
 
     role: str
     inputs: dict[str, str]
     outputs: dict[str, str]
     usage: Usage
     cut_off: bool
+    parsed: bool = True
 
 
 @dataclass(frozen=True)
 class Decision:
-    """A gate's decision on one attempt. `samples` are the independent answers newly drawn to reach it."""
+    """A gate's decision on one attempt.
+
+    `samples` are the independent answers newly drawn to reach it, and `steps` any other calls that it made.
+    """
 
     passed: bool
     feedback: str = ""
     samples: tuple["Attempt", ...] = ()
+    steps: tuple[Step, ...] = ()
 
     @property
     def usage(self) -> Usage:
-        return total(sample.usage for sample in self.samples)
+        return total(sample.usage for sample in self.samples) + total(step.usage for step in self.steps)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An answer that is not simply the last call's: a program's output, say. `failure` is why a program gave none."""
+
+    answer: str
+    solution: str
+    cut_off: bool = False
+    failure: str = ""
 
 
 @dataclass(frozen=True)
@@ -40,30 +55,33 @@ class Attempt:
     Attributes:
         prompt: What guided it: the solver's instructions, or the layer's reflection prompt.
         reflection: What the model made of the earlier answers; "" where there was no reflection.
-        steps: The calls that made it, the last of which gave the answer.
-        gate: The gate's decision; None at depth 0, where no gate runs.
+        steps: The calls that made it. The last gave the answer, unless there is an `outcome`.
+        gate: The gate's decision; None where no gate ran.
+        is_final: Whether the strategy itself has nothing to add, as when its teacher approves. A gate overrules this.
     """
 
     prompt: str
     reflection: str
     steps: tuple[Step, ...]
     gate: Decision | None = None
+    outcome: Outcome | None = None
+    is_final: bool = False
 
     @property
     def question(self) -> str:
-        return self.steps[-1].inputs["question"]
+        return self.steps[0].inputs["question"]
 
     @property
     def answer(self) -> str:
-        return self.steps[-1].outputs["answer"]
+        return self.outcome.answer if self.outcome else self.steps[-1].outputs["answer"]
 
     @property
     def solution(self) -> str:
-        return self.steps[-1].outputs["solution"]
+        return self.outcome.solution if self.outcome else self.steps[-1].outputs["solution"]
 
     @property
     def cut_off(self) -> bool:
-        return self.steps[-1].cut_off
+        return self.outcome.cut_off if self.outcome else self.steps[-1].cut_off
 
     @property
     def usage(self) -> Usage:
@@ -76,12 +94,18 @@ class Attempt:
 
 
 def conclude(attempts: Sequence[Attempt], depth: int) -> dspy.Prediction:
-    """What a program of `depth` layers returns, given the attempts of a run at least that deep."""
+    """What a program of `depth` layers returns, given the attempts of a run at least that deep.
+
+    An attempt that passed stands. If none did, all vote. Where no gate ran, the last with an answer stands.
+    """
     attempts = [replace(attempts[0], gate=None)] if depth == 0 else list(attempts[: depth + 1])
-    everything = with_samples(attempts)
     last = attempts[-1]
-    chosen = last if last.gate and last.gate.passed else _vote(everything)
-    return prediction_of(chosen, attempts=attempts, usage=total(each.usage for each in everything))
+    if last.gate is None:
+        chosen = next((each for each in reversed(attempts) if each.answer), last)
+    else:
+        chosen = last if last.gate.passed else _vote(with_samples(attempts))
+    usage = total(each.usage for each in attempts) + total(each.gate.usage for each in attempts if each.gate)
+    return prediction_of(chosen, attempts=attempts, usage=usage)
 
 
 def with_samples(attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -94,7 +118,12 @@ def prediction_of(attempt: Attempt, **extra: object) -> dspy.Prediction:
 
 
 def _vote(candidates: Sequence[Attempt]) -> Attempt:
-    """The earliest member of the largest group of equivalent answers; a tie goes to the earliest group."""
+    """The earliest member of the largest group; a tie goes to the earliest group."""
+    return max(grouped(candidates), key=len, default=candidates)[0]
+
+
+def grouped(candidates: Sequence[Attempt]) -> list[list[Attempt]]:
+    """Those that have an answer, in groups of equivalent ones."""
     groups: list[list[Attempt]] = []
     for candidate in candidates:
         alike = (group for group in groups if equivalent(group[0].answer, candidate.answer, candidate.question))
@@ -102,4 +131,4 @@ def _vote(candidates: Sequence[Attempt]) -> Attempt:
             group.append(candidate)
         elif candidate.answer:
             groups.append([candidate])
-    return max(groups, key=len)[0] if groups else candidates[0]
+    return groups

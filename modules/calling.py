@@ -1,6 +1,6 @@
 """One call to a predictor, made the same way under any model and adapter."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +8,14 @@ import dspy
 from dspy.clients.call_result import response_text
 from dspy.clients.lm import _is_openai_reasoning_model
 
+from ..data.problems import question_key
 from ..runtime.adapter import MathAdapter, read_reply
 from ..runtime.extraction import read_answer
 from ..runtime.local.catalog import is_local
 from ..runtime.usage import collect_responses, usage_of
 from .attempts import Step
+
+Demo = Mapping[str, Any]
 
 SAMPLE_TEMPERATURE = 0.7
 
@@ -36,14 +39,25 @@ def in_layer(layer: int, temperature: float = 0.0, local_max_tokens: int | None 
     return Draw(temperature, f"layer-{layer}", local_max_tokens)
 
 
+def predictor(signature: type[dspy.Signature], demos: Iterable[Demo] = ()) -> dspy.Predict:
+    predict = dspy.Predict(signature)
+    predict.demos = [dspy.Example(**demo) for demo in demos]
+    return predict
+
+
 def call(
-    role: str, predictor: dspy.Predict, demos: Sequence[Mapping[str, Any]], draw: Draw, inputs: dict[str, str]
+    role: str, predictor: dspy.Predict, draw: Draw, inputs: dict[str, str], demos: Sequence[Demo] | None = None
 ) -> Step:
+    """`inputs` always hold the `question`. By default the predictor's own demos are shown."""
+    # An exemplar made from this very question would hand the model its answer.
+    asked = question_key(inputs["question"])
+    shown = predictor.demos if demos is None else demos
+    demos = [demo for demo in shown if question_key(demo.get("question", "")) != asked]
     config = _config(predictor.lm or dspy.settings.lm, draw) | predictor.config
     adapter = dspy.settings.adapter or _ADAPTER
     with collect_responses() as responses, dspy.context(adapter=adapter):
         try:
-            fields = predictor(**inputs, demos=list(demos), config=config)
+            fields = predictor(**inputs, demos=demos, config=config)
         except dspy.AdapterParseError:
             fields = None
     cut_off = bool(responses) and responses[-1].finish_reason == "length"
@@ -54,7 +68,9 @@ def call(
     if "answer" in outputs and not isinstance(adapter, MathAdapter):
         # A stock adapter passes on whatever is in the field: a sentence, or half of a number.
         outputs["answer"] = "" if cut_off else read_answer(outputs["answer"], inputs["question"])
-    return Step(role, inputs, outputs, usage_of(responses), cut_off)
+    return Step(
+        role, inputs, outputs, usage_of(responses), cut_off, parsed=bool(outputs.get("answer", all(outputs.values())))
+    )
 
 
 def _config(lm: dspy.BaseLM, draw: Draw) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Gates decide whether an attempt stands, or another layer runs."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ import dspy
 from ..data.problems import question_key
 from ..metrics.equivalence import equivalent
 from ..metrics.grader import grade_answer
-from ..runtime.errors import InputError, require_count, unknown_name
+from ..runtime.errors import InputError, require_count
+from ..runtime.usage import collect_responses, usage_of
 from ..signatures.reflection import DOUBTED, WRONG
-from .attempts import Attempt, Decision
+from .attempts import Attempt, Decision, Step
 
 Sampler = Callable[[int], Attempt]
 
@@ -32,8 +34,16 @@ class Gate(ABC):
     def state(self) -> dict[str, Any]:
         return {"name": self.name}
 
-    def _decision(self, passed: bool, samples: Sequence[Attempt] = ()) -> Decision:
-        return Decision(passed, "" if passed else self.feedback, tuple(samples))
+    def roles(self) -> dict[str, dspy.Predict]:
+        """The gate's own predictors, under names that start with "gate_"."""
+        return {}
+
+    def _decision(self, passed: bool, samples: Sequence[Attempt] = (), steps: Sequence[Step] = ()) -> Decision:
+        return Decision(passed, "" if passed else self.feedback, tuple(samples), tuple(steps))
+
+
+GateFunction = Callable[[str, Sequence[Attempt]], object]
+GateChoice = Gate | str | GateFunction
 
 
 @dataclass(frozen=True)
@@ -106,18 +116,20 @@ class NoGate(Gate):
         return self._decision(False)
 
 
-GATES: dict[str, type[Gate]] = {gate.name: gate for gate in (Agreement, Oracle, NoGate)}
+@dataclass(frozen=True)
+class Custom(Gate):
+    """The last attempt stands if the user's function of the question and the attempts returns true."""
 
+    function: GateFunction
+    name = "custom"
 
-def make_gate(gate: Gate | str | dict[str, Any]) -> Gate:
-    """A gate from itself, its name or its saved state."""
-    if isinstance(gate, Gate):
-        return gate
-    options = dict(gate) if isinstance(gate, dict) else {"name": gate}
-    name = options.pop("name", None)
-    if not isinstance(name, str) or name not in GATES:
-        raise unknown_name("gate", name, GATES)
-    for option in options:
-        if option not in GATES[name]().state():
-            raise InputError(f"The {name} gate has no setting {option!r}. Leave it out, or choose another gate.")
-    return GATES[name](**options)
+    def check(self, question: str, attempts: Sequence[Attempt], sample: Sampler) -> Decision:
+        with collect_responses() as responses:
+            passed = self.function(question, tuple(attempts))
+        if passed is None or inspect.isawaitable(passed) or isinstance(passed, str | dspy.Prediction):
+            raise InputError(f"A gate function must return true or false; this one returned {type(passed).__name__}.")
+        calls = [Step("gate", {"question": question}, {}, usage_of([each]), False) for each in responses]
+        return self._decision(bool(passed), steps=calls)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Custom":
+        return self

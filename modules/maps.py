@@ -1,7 +1,7 @@
 """Multi-layer self-reflection with auto-prompting."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import dspy
 
@@ -17,9 +17,10 @@ from ..signatures.reflection import (
     ReflectAndAnswer,
 )
 from .attempts import Attempt, Step
-from .calling import SAMPLE_TEMPERATURE, in_layer
-from .gates import Gate
-from .strategy import Strategy, predictor, review_inputs, worked_solver
+from .calling import SAMPLE_TEMPERATURE, in_layer, predictor
+from .gates import GateChoice
+from .settings import one_of, switch
+from .strategy import Strategy, review_inputs, worked_solver
 
 _PAPER_PROMPT_TEMPERATURE = 1.0
 _BRIEF_PROMPT_TOKENS = 64
@@ -30,7 +31,7 @@ class MAPS(Strategy):
 
     Args:
         depth: The most layers of reflection. At 0 this is chain of thought.
-        gate: "agreement", "none", "oracle", or a gate object such as `Agreement(samples=2)` or `Oracle(problems)`.
+        gate: A gate's name, an object such as `Agreement(samples=2)`, or a function of the question and the attempts.
         style: "paper" makes the three published calls in each layer. "compact" makes two short ones: a one-sentence
             prompt, then a call that reflects and answers. By default, compact on `local/…` models and paper on others.
         reuse_prompt: Write the tailored prompt once per question, not afresh in each layer.
@@ -38,11 +39,12 @@ class MAPS(Strategy):
     """
 
     name = "maps"
+    checks: ClassVar = {"style": one_of((None, "paper", "compact")), "reuse_prompt": switch}
 
     def __init__(
         self,
         depth: int = 3,
-        gate: Gate | str = "agreement",
+        gate: GateChoice = "agreement",
         style: str | None = None,
         *,
         reuse_prompt: bool = False,
@@ -67,7 +69,7 @@ class MAPS(Strategy):
     def style(self, style: str | None) -> None:
         self.settings.update(style=style)
 
-    def roles(self) -> dict[str, dspy.Predict]:
+    def _own_roles(self) -> dict[str, dspy.Predict]:
         if self.style == "compact":
             layer = {"meta_prompter": self.compact_meta_prompter, "reflector": self.compact_reflector}
         else:

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 import dspy
-from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from ..runtime.errors import InputError
 from ..runtime.files import require_writable, write_atomically
 from ..runtime.model_spec import ModelSpec
+from .gates import Custom
 from .registry import STRATEGIES, make_program
 from .strategy import Strategy
 
@@ -22,6 +23,7 @@ class _Role(BaseModel):
 
     instructions: str
     exemplars: list[dict[str, str]]
+    model: ModelSpec | None = Field(default=None, exclude_if=lambda model: model is None)
 
 
 class _ProgramFile(BaseModel):
@@ -60,35 +62,43 @@ def load(path: str | PathLike[str]) -> Strategy:
 
 
 def fits_a_file(program: dspy.Module) -> bool:
-    return type(program) in STRATEGIES.values()
+    return type(program) in STRATEGIES.values() and not isinstance(program.gate, Custom)
 
 
 def to_json(program: Strategy) -> str:
+    if isinstance(getattr(program, "gate", None), Custom):
+        raise InputError(
+            "A program file holds no code, so it cannot hold a function as its gate. Save the program with another "
+            "gate, and set `program.gate = your_function` after loading it."
+        )
     if not fits_a_file(program):
         raise InputError(
             f"A program file holds one of Reflectune's strategies, not a {type(program).__name__}. "
             'Save your own module with DSPy: module.save("state.json").'
         )
-    lm = program.active_lm(required=False) if program._model is None else None
+    lm = (dspy.settings.lm or program.active_lm(required=False)) if program._model is None else None
+    model = ModelSpec.of(lm) if lm is not None else program._model
     document = _ProgramFile(
         format="reflectune-program",
         format_version=1,
         strategy=program.name,
         settings=program.resolved_settings(),
-        model=ModelSpec.of(lm) if lm is not None else program._model,
-        roles={role: _describe(program, role) for role in program.roles()},
+        model=model,
+        roles={role: _describe(program, role, model) for role in program.roles()},
         provenance=program.provenance,
     )
     return document.model_dump_json(indent=2) + "\n"
 
 
-def _describe(program: Strategy, role: str) -> _Role:
+def _describe(program: Strategy, role: str, usual: ModelSpec | None) -> _Role:
     signature = program.roles()[role].signature
     exemplars = [
         {name: str(demo[name]) for name in (*signature.fields, "answer") if name in demo}
         for demo in program.exemplars(role)
     ]
-    return _Role(instructions=signature.instructions, exemplars=exemplars)
+    lm = program.roles()[role].lm
+    model = ModelSpec.of(lm) if lm is not None else program._role_models.get(role)
+    return _Role(instructions=signature.instructions, exemplars=exemplars, model=None if model == usual else model)
 
 
 def _read_document(path: Path) -> dict[str, Any]:
@@ -121,4 +131,5 @@ def _build(saved: _ProgramFile) -> Strategy:
     for role, content in saved.roles.items():
         roles[role].signature = roles[role].signature.with_instructions(content.instructions)
         roles[role].demos = [dspy.Example(**exemplar) for exemplar in content.exemplars]
+    program._role_models = {role: content.model for role, content in saved.roles.items() if content.model}
     return program

@@ -3,11 +3,22 @@
 from ..runtime.errors import unknown_name
 from .maps import MAPS
 from .resample import Resample
+from .self_consistency import SelfConsistency
 from .self_reflection import SelfReflection
 from .single_pass import Baseline, CoT
 from .strategy import Strategy
 
-STRATEGIES: dict[str, type[Strategy]] = {each.name: each for each in (Baseline, CoT, Resample, SelfReflection, MAPS)}
+STRATEGIES: dict[str, type[Strategy]] = {
+    each.name: each
+    for each in (
+        Baseline,
+        CoT,
+        Resample,
+        SelfConsistency,
+        SelfReflection,
+        MAPS,
+    )
+}
 
 
 def make_program(name: str) -> Strategy:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from .attempts import Attempt
 from .calling import SAMPLE_TEMPERATURE, in_layer
-from .gates import Gate
+from .gates import GateChoice
 from .strategy import Strategy, worked_solver
 
 
@@ -16,7 +16,7 @@ class Resample(Strategy):
 
     name = "resample"
 
-    def __init__(self, depth: int = 3, gate: Gate | str = "agreement", *, zero_shot: bool = False) -> None:
+    def __init__(self, depth: int = 3, gate: GateChoice = "agreement", *, zero_shot: bool = False) -> None:
         super().__init__(worked_solver(zero_shot), depth=depth, gate=gate)
 
     def _retry(self, question: str, attempts: Sequence[Attempt]) -> Attempt:

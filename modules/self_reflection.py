@@ -7,9 +7,9 @@ import dspy
 from ..signatures import exemplars
 from ..signatures.reflection import AnswerAgain, FixedReflect
 from .attempts import Attempt
-from .calling import in_layer
-from .gates import Gate
-from .strategy import Strategy, predictor, review_inputs, worked_solver
+from .calling import in_layer, predictor
+from .gates import GateChoice
+from .strategy import Strategy, review_inputs, worked_solver
 
 
 class SelfReflection(Strategy):
@@ -17,12 +17,12 @@ class SelfReflection(Strategy):
 
     name = "self-reflection"
 
-    def __init__(self, depth: int = 1, gate: Gate | str = "agreement", *, zero_shot: bool = False) -> None:
+    def __init__(self, depth: int = 1, gate: GateChoice = "agreement", *, zero_shot: bool = False) -> None:
         super().__init__(worked_solver(zero_shot), depth=depth, gate=gate)
         self.reflector = predictor(FixedReflect, exemplars.FIXED_REFLECT)
         self.answerer = predictor(AnswerAgain)
 
-    def roles(self) -> dict[str, dspy.Predict]:
+    def _own_roles(self) -> dict[str, dspy.Predict]:
         return {"solver": self.solver, "reflector": self.reflector, "answerer": self.answerer}
 
     def _retry(self, question: str, attempts: Sequence[Attempt]) -> Attempt:

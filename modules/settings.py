@@ -1,13 +1,16 @@
 """A program's settings, in a form that DSPy's `save` and `load` keep."""
 
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from dspy.predict.parameter import Parameter
 
 from ..runtime.errors import InputError, require_count, unknown_name
-from .gates import Gate, Oracle, make_gate
+from .gate_registry import make_gate
+from .gates import Gate
 
-STYLES = ("paper", "compact")
+Check = Callable[[str, Any], Any]
 
 
 class Settings(Parameter):
@@ -16,36 +19,68 @@ class Settings(Parameter):
     A strategy has just the settings that it was created with, so none is accepted that would have no effect.
     """
 
-    def __init__(self, strategy: str, **values: Any) -> None:
+    def __init__(self, strategy: str, checks: Mapping[str, Check], **values: Any) -> None:
         self.strategy = strategy
-        self.values = {name: _checked(name, value) for name, value in values.items()}
+        self._checks = _CHECKS | dict(checks)
+        self.values = {name: self._checked(name, value) for name, value in values.items()}
 
     def update(self, **changes: Any) -> None:
         for name in changes:
             if name not in self.values:
                 raise InputError(f"The {self.strategy} program has no {name} to set. Leave it out, or use maps.")
-        self.values.update({name: _checked(name, value) for name, value in changes.items()})
+        self.values.update({name: self._checked(name, value) for name, value in changes.items()})
 
-    def dump_state(self, json_mode: bool = True) -> dict[str, Any]:
+    def as_data(self) -> dict[str, Any]:
         return {name: value.state() if isinstance(value, Gate) else value for name, value in self.values.items()}
 
-    def load_state(self, state: dict[str, Any]) -> None:
+    def dump_state(self, json_mode: bool = True) -> dict[str, Any]:
+        """A gate's predictors go here too, since they come and go with the gate and DSPy expects a fixed set."""
         gate = self.values.get("gate")
-        self.update(**state)
-        if isinstance(gate, Oracle) and isinstance(self.values["gate"], Oracle):
-            self.values["gate"] = gate  # Saved state has no answers, so keep those that the user supplied.
+        roles = {role: each.dump_state(json_mode) for role, each in gate.roles().items()} if gate else {}
+        return self.as_data() | ({"gate_roles": roles} if roles else {})
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        changes = {name: value for name, value in state.items() if name != "gate_roles"}
+        gate = self.values.get("gate")
+        if gate and changes.get("gate") == gate.state():
+            del changes["gate"]  # It holds what saved state lacks: the oracle's answers, or a user's function.
+        self.update(**changes)
+        for role, saved in state.get("gate_roles", {}).items():
+            self.values["gate"].roles()[role].load_state(saved)
 
     def reset(self) -> None:
         """Optimizers reset what they are about to learn, which is not these."""
 
+    def _checked(self, name: str, value: Any) -> Any:
+        return self._checks[name](name, value)
 
-def _checked(name: str, value: Any) -> Any:
-    if name == "gate":
-        return make_gate(value)
-    if name == "depth":
-        require_count("The depth", value)
-    elif name == "style" and value is not None and value not in STYLES:
-        raise unknown_name("style", value, STYLES)
-    elif name == "reuse_prompt" and not isinstance(value, bool):
-        raise InputError(f"reuse_prompt must be true or false; got {value!r}.")
+
+def one_of(choices: Sequence[str | None]) -> Check:
+    def check(name: str, value: Any) -> Any:
+        if value not in choices:
+            raise unknown_name(name, value, filter(None, choices))
+        return value
+
+    return check
+
+
+def count(minimum: int = 0, maximum: float = math.inf) -> Check:
+    def check(name: str, value: Any) -> Any:
+        require_count(f"The {name}", value, minimum, maximum)
+        return value
+
+    return check
+
+
+def switch(name: str, value: Any) -> Any:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false; got {value!r}.")
     return value
+
+
+def optional_gate(name: str, value: Any) -> Gate | None:
+    """For a strategy that knows by itself when to stop."""
+    return None if value is None else make_gate(value)
+
+
+_CHECKS: dict[str, Check] = {"depth": count(), "gate": lambda _, value: make_gate(value)}

@@ -1,7 +1,8 @@
 """Programs that answer once."""
 
 from ..signatures.solving import Answer
-from .strategy import Strategy, predictor, worked_solver
+from .calling import predictor
+from .strategy import Strategy, worked_solver
 
 
 class Baseline(Strategy):

@@ -9,27 +9,19 @@ from typing import Any, ClassVar, Self
 
 import dspy
 
-from ..data.problems import question_key
 from ..metrics.equivalence import equivalent
 from ..runtime.errors import InputError, no_model
 from ..runtime.model_spec import ModelSpec
 from ..signatures.exemplars import SOLVE
 from ..signatures.reflection import DOUBTED, WRONG
 from ..signatures.solving import Solve
-from .attempts import Attempt, Step, conclude
-from .calling import GREEDY, SAMPLE_TEMPERATURE, Draw, call
-from .gates import Gate, Oracle
-from .settings import Settings
-
-Demo = Mapping[str, Any]
+from .attempts import Attempt, Decision, Step, conclude
+from .calling import GREEDY, SAMPLE_TEMPERATURE, Demo, Draw, call, predictor
+from .gates import Gate, GateChoice, Oracle
+from .roles import roles_named
+from .settings import Check, Settings
 
 _ANSWER_SEPARATOR = "; "
-
-
-def predictor(signature: type[dspy.Signature], demos: Iterable[Demo] = ()) -> dspy.Predict:
-    predict = dspy.Predict(signature)
-    predict.demos = [dspy.Example(**demo) for demo in demos]
-    return predict
 
 
 def worked_solver(zero_shot: bool) -> dspy.Predict:
@@ -40,13 +32,18 @@ class Strategy(dspy.Module):
     """A subclass gives its solver and settings, and defines `_retry` if it has layers."""
 
     name: ClassVar[str]
+    # How each setting is checked, other than a depth and a gate that must be there.
+    checks: ClassVar[Mapping[str, Check]] = {}
+    # Whether the attempts of a run hold what every shallower depth would have returned.
+    nests: ClassVar[bool] = True
 
     def __init__(self, solver: dspy.Predict, **settings: Any) -> None:
         super().__init__()
-        self.settings = Settings(self.name, **settings)
+        self.settings = Settings(self.name, self.checks, **settings)
         self.solver = solver
         self.provenance: dict[str, Any] = {}
         self._model: ModelSpec | None = None
+        self._role_models: dict[str, ModelSpec] = {}
         self._own_lm: dspy.BaseLM | None = None
 
     @property
@@ -59,11 +56,15 @@ class Strategy(dspy.Module):
         self.settings.update(depth=depth)
 
     @property
+    def has_layers(self) -> bool:
+        return "depth" in self.settings.values
+
+    @property
     def gate(self) -> Gate | None:
         return self.settings.values.get("gate")
 
     @gate.setter
-    def gate(self, gate: Gate | str) -> None:
+    def gate(self, gate: GateChoice) -> None:
         self.settings.update(gate=gate)
 
     @property
@@ -87,21 +88,30 @@ class Strategy(dspy.Module):
             raise InputError(f"The question must be text, and not empty; got {question!r}.")
         if re.search("[\ud800-\udfff]", question):
             raise InputError("The question is not valid Unicode. Pass it as UTF-8.")
-        gate, depth = self.gate, self.depth
-        if gate and depth:
-            gate.require_ready(question)
+        self._require_ready(question)
         with dspy.context(lm=dspy.settings.lm or self.active_lm()):
-            attempts = [self._solve_afresh(question, GREEDY)]
-            while gate and depth:
-                decision = gate.check(question, attempts, partial(self._gate_sample, question))
-                attempts[-1] = replace(attempts[-1], gate=decision)
-                if decision.passed or len(attempts) > depth:
-                    break
-                attempts.append(self._retry(question, attempts))
-        return conclude(attempts, depth)
+            return conclude(self._attempts(question), self.depth)
+
+    def _require_ready(self, question: str) -> None:
+        """Raise if `question` cannot be seen through. Called before anything is spent on it."""
+        if self.gate and self.depth:
+            self.gate.require_ready(question)
+
+    def _attempts(self, question: str) -> list[Attempt]:
+        attempts = [self._solve_afresh(question, GREEDY)]
+        while self.depth:
+            decision = self._decide(question, attempts)
+            attempts[-1] = replace(attempts[-1], gate=decision)
+            if (decision.passed if decision else attempts[-1].is_final) or len(attempts) > self.depth:
+                break
+            attempts.append(self._retry(question, attempts))
+        return attempts
+
+    def _decide(self, question: str, attempts: Sequence[Attempt]) -> Decision | None:
+        return self.gate.check(question, attempts, partial(self._gate_sample, question)) if self.gate else None
 
     def _retry(self, question: str, attempts: Sequence[Attempt]) -> Attempt:
-        """The attempt of layer `len(attempts)`. The gate has refused all of `attempts`."""
+        """The attempt of layer `len(attempts)`. The gate, if there is one, has refused all of `attempts`."""
         raise NotImplementedError
 
     def _solve_afresh(self, question: str, draw: Draw) -> Attempt:
@@ -111,19 +121,25 @@ class Strategy(dspy.Module):
         return self._solve_afresh(question, Draw(SAMPLE_TEMPERATURE, f"gate-{index}"))
 
     def _ask(self, role: str, draw: Draw, **inputs: str) -> Step:
-        # An exemplar made from this very question would hand the model its answer.
-        asked = question_key(inputs["question"])
-        demos = [demo for demo in self.exemplars(role) if question_key(demo.get("question", "")) != asked]
-        return call(role, self.roles()[role], demos, draw, inputs)
+        return call(role, self.roles()[role], draw, inputs, self.exemplars(role))
 
     def roles(self) -> dict[str, dspy.Predict]:
         """The predictors that this program calls, by the names that program files and the tuner know them by."""
+        return self._own_roles() | (self.gate.roles() if self.gate else {})
+
+    def _own_roles(self) -> dict[str, dspy.Predict]:
         return {"solver": self.solver}
 
     def named_predictors(self) -> list[tuple[str, dspy.Predict]]:
         """Only those in use, so that optimizers spend nothing on another style's."""
-        in_use = {id(each) for each in self.roles().values()}
-        return [(name, each) for name, each in super().named_predictors() if id(each) in in_use]
+        in_use = {id(each) for each in self._own_roles().values()}
+        own = [(name, each) for name, each in super().named_predictors() if id(each) in in_use]
+        return own + list(self.gate.roles().items() if self.gate else ())
+
+    def set_lm(self, lm: dspy.BaseLM, role: str | None = None) -> None:
+        """Run every predictor on `lm`, or only those of one `role`, such as "reflector" or "verifier"."""
+        for name in self.roles() if role is None else roles_named(role, self.name, self.roles()):
+            self.roles()[name].lm = lm
 
     def exemplars(self, role: str) -> list[Demo]:
         """The role's demos, worded for the gate that runs now."""
@@ -140,10 +156,17 @@ class Strategy(dspy.Module):
         """The model that solves: the solver's own, the configured one, or the one that the program's file names."""
         lm = self.solver.lm or dspy.settings.lm or self._own_lm
         if lm is None and self._model is not None:
+            self.open_role_models()
             lm = self._own_lm = self._model.open()
         if lm is None and required:
             raise no_model()
         return lm
+
+    def open_role_models(self, **settings: Any) -> None:
+        """Give each role the model that the program's file names for it, unless it has one."""
+        for role, each in self.roles().items():
+            if each.lm is None and role in self._role_models:
+                each.lm = self._role_models[role].open(**settings)
 
     def changed(self, **settings: Any) -> Self:
         """A copy with other settings."""
@@ -158,7 +181,8 @@ class Strategy(dspy.Module):
         """A copy that remembers the model in use, and keeps the defaults that follow from it."""
         copy = self.changed()
         copy.settings.load_state(self.resolved_settings())
-        copy._model, copy._own_lm = ModelSpec.of(self.active_lm()), self._own_lm
+        copy._model, copy._own_lm = ModelSpec.of(dspy.settings.lm or self.active_lm()), self._own_lm
+        copy._role_models = {}
         return copy
 
     def at_depth(self, depth: int) -> Self:
@@ -170,7 +194,7 @@ class Strategy(dspy.Module):
 
     def resolved_settings(self) -> dict[str, Any]:
         """The settings as plain data, with defaults that depend on the model filled in."""
-        return self.settings.dump_state()
+        return self.settings.as_data()
 
 
 def review_inputs(question: str, attempts: Sequence[Attempt]) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Running model-written code apart from this process, its files, its environment and the network."""
