@@ -36,11 +36,13 @@ def command(
     lm: opt.Lm = None,
     api_base: opt.ApiBase = None,
     lm_option: opt.LmOptions = None,
+    role_lm: opt.RoleLms = None,
     gate: opt.Gate = None,
     gate_samples: opt.GateSamples = None,
     depth: Annotated[int | None, Option(metavar="N", help="The untuned depth, and the deepest to try.")] = None,
     style: opt.Style = None,
     zero_shot: opt.ZeroShot = False,
+    program_option: opt.ProgramOptions = None,
     data_dir: opt.DataDir = None,
     level: opt.Level = None,
     subject: opt.Subject = None,
@@ -70,8 +72,8 @@ def command(
         raise unknown_name("optimizer", optimizer, _OPTIMIZERS)
     source = DataChoice(data, seed, data_dir, level, subject, question_column, answer_column)
     source.require_answers()
-    choice = ProgramChoice(program, gate, gate_samples, depth, style, zero_shot)
-    with running(choice, ModelChoice(lm, api_base, lm_option, seed, fresh)) as student:
+    choice = ProgramChoice(program, gate, gate_samples, depth, style, zero_shot, program_option)
+    with running(choice, ModelChoice(lm, api_base, lm_option, seed, fresh, role_lm)) as student:
         model = student.active_lm().model
         given: dict[str, Any] = {"train_size": train_size, "val_size": val_size, "test_size": test_size}
         given |= {"trials": trials, "max_exemplars": max_exemplars, "tune_solver": tune_solver}

@@ -2,12 +2,15 @@
 
 import json
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import typer
 
 from ..runtime.errors import InputError, unknown_name
+
+_PAIRS = ("lm-option", "program-option", "role-lm")
 
 
 def apply_config(context: typer.Context, path: Path | None) -> Path | None:
@@ -21,15 +24,23 @@ def apply_config(context: typer.Context, path: Path | None) -> Path | None:
         flag = key.replace("_", "-")
         if flag not in names:
             raise unknown_name(f"option in {path}:", key, names)
-        if flag == "lm-option" and isinstance(value, dict):
-            value = [f"{name}={each if isinstance(each, str) else json.dumps(each)}" for name, each in value.items()]
-        elif flag == "lm-option" and isinstance(value, str):
+        if flag in _PAIRS and isinstance(value, dict):
+            value = list(_as_pairs(value))
+        elif flag in _PAIRS and isinstance(value, str):
             value = [value]
-        elif flag != "lm-option":
+        elif flag not in _PAIRS:
             value = ",".join(map(str, value)) if isinstance(value, list) else str(value)
         defaults[str(names[flag])] = value
     context.default_map = defaults
     return path
+
+
+def _as_pairs(table: dict[str, Any]) -> Iterator[str]:
+    for name, value in table.items():
+        if isinstance(value, dict) and name == "gate":
+            yield from (f"{name}.{pair}" for pair in _as_pairs(value))
+        else:
+            yield f"{name}={value if isinstance(value, str) else json.dumps(value)}"
 
 
 def _read(path: Path) -> dict[str, Any]:

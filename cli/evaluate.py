@@ -1,7 +1,7 @@
 """`reflectune evaluate`."""
 
 from . import options as opt
-from .output import label_of, print_footer, print_json, print_results, say
+from .output import label_of, print_diagnosis, print_footer, print_json, print_results, say
 
 
 def command(
@@ -10,11 +10,13 @@ def command(
     lm: opt.Lm = None,
     api_base: opt.ApiBase = None,
     lm_option: opt.LmOptions = None,
+    role_lm: opt.RoleLms = None,
     gate: opt.Gate = None,
     gate_samples: opt.GateSamples = None,
     depth: opt.Depth = None,
     style: opt.Style = None,
     zero_shot: opt.ZeroShot = False,
+    program_option: opt.ProgramOptions = None,
     data_dir: opt.DataDir = None,
     level: opt.Level = None,
     subject: opt.Subject = None,
@@ -39,8 +41,8 @@ def command(
     source = DataChoice(data, seed, data_dir, level, subject, question_column, answer_column)
     source.require_answers()
     with running(
-        ProgramChoice(program, gate, gate_samples, depth, style, zero_shot),
-        ModelChoice(lm, api_base, lm_option, seed, fresh),
+        ProgramChoice(program, gate, gate_samples, depth, style, zero_shot, program_option),
+        ModelChoice(lm, api_base, lm_option, seed, fresh, role_lm),
     ) as chosen:
         problems = source.problems(split, rows=opt.parse_rows(rows), limit=limit)
         result = evaluate(chosen, problems, concurrency=concurrency, experiment=experiment)
@@ -48,9 +50,12 @@ def command(
     tuned_on = count_tuned_on(chosen, problems)
     if as_json:
         scored = {"data": problems[0].source, "problems_tuned_on": tuned_on}
-        print_json({**result.figures(), **scored, **paid_figures(result.paid), "run_id": result.run_id})
+        print_json(
+            {**result.figures(), **result.diagnosis(), **scored, **paid_figures(result.paid), "run_id": result.run_id}
+        )
     else:
         print_results({label_of(chosen): result})
+        print_diagnosis(result)
         if tuned_on:
             say(f"Not a held-out score: the program was tuned on {tuned_on} of these problems, or on variants of them.")
         print_footer(result.paid, result.run_id)

@@ -33,8 +33,18 @@ LmOptions = Annotated[
     list[str] | None,
     Option("--lm-option", metavar="KEY=VALUE", help="A model option, such as max_tokens=800. Repeats."),
 ]
-Gate = Annotated[str | None, Option(metavar="NAME", help="agreement (the default), none, or oracle (needs the key).")]
-GateSamples = Annotated[int | None, Option(metavar="N", help="How many samples the agreement gate may draw (1).")]
+Gate = Annotated[
+    str | None, Option(metavar="NAME", help="agreement, program, verifier, none, or oracle (needs the key).")
+]
+ProgramOptions = Annotated[
+    list[str] | None,
+    Option("--program-option", metavar="KEY=VALUE", help="A program's setting, or gate.KEY for its gate's. Repeats."),
+]
+RoleLms = Annotated[
+    list[str] | None,
+    Option("--role-lm", metavar="ROLE=MODEL[@URL]", help="A model for one role, such as reflector. Repeats."),
+]
+GateSamples = Annotated[int | None, Option(metavar="N", help="How many samples or programs the gate may draw (1).")]
 Depth = Annotated[int | None, Option(metavar="N", help="The most layers after the first attempt.")]
 Style = Annotated[str | None, Option(metavar="NAME", help="MAPS: compact (the default on local models) or paper.")]
 ZeroShot = Annotated[bool, Option("--zero-shot", help="Give the solver no exemplars.")]
@@ -68,16 +78,22 @@ def parse_depths(text: str) -> list[int]:
 
 
 def parse_lm_options(pairs: list[str] | None) -> dict[str, Any]:
+    options = parse_pairs(pairs, "--lm-option takes KEY=VALUE, such as max_tokens=800.")
+    for key in {name.rpartition(".")[2] for name in options} & {"seed", "fresh", "model"}:
+        raise InputError(f"Set {key} with {'--lm' if key == 'model' else f'--{key}'}, not with --lm-option.")
+    return options
+
+
+def parse_pairs(pairs: list[str] | None, usage: str) -> dict[str, Any]:
+    """A value is JSON if it can be, and otherwise text. A key or an address is always text."""
     options = {}
     for pair in pairs or ():
         key, equals, value = pair.partition("=")
         key = key.strip()
         if not equals or not key:
-            raise InputError("--lm-option takes KEY=VALUE, such as max_tokens=800.")
-        if key in ("seed", "fresh", "model"):
-            raise InputError(f"Set {key} with {'--lm' if key == 'model' else f'--{key}'}, not with --lm-option.")
+            raise InputError(usage)
         try:
-            options[key] = value if key.startswith("api_") else json.loads(value)
+            options[key] = value if key.rpartition(".")[2].startswith("api_") else json.loads(value)
         except ValueError:
             options[key] = value
     return options

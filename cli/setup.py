@@ -1,9 +1,11 @@
 """From options to a program and its model, both checked before anything is spent."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import dspy
 
@@ -14,7 +16,7 @@ from ..runtime import faults
 from ..runtime.errors import InputError, unknown_name
 from ..runtime.lm import LM
 from ..runtime.local.catalog import DEFAULT_MODEL
-from .options import parse_lm_options
+from .options import parse_lm_options, parse_pairs
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class ProgramChoice:
     depth: int | None
     style: str | None
     zero_shot: bool
+    options: list[str] | None = None
 
     @property
     def is_named(self) -> bool:
@@ -34,11 +37,12 @@ class ProgramChoice:
         program = make_program(self.source) if self.is_named else self._load()
         if self.depth is not None:
             program = program.at_depth(self.depth)
-        if self.gate is not None or self.gate_samples is not None:
-            current = program.gate.state() if program.gate else {"name": self.gate}
-            gate = current if self.gate in (None, current["name"]) else {"name": self.gate}
-            samples = {} if self.gate_samples is None else {"samples": self.gate_samples}
-            program.settings.update(gate=gate | samples)
+        given = parse_pairs(self.options, "--program-option takes KEY=VALUE, such as early_stop=true.")
+        options = {key.replace("-", "_"): value for key, value in given.items()}
+        for flag in options.keys() & {"depth", "gate", "style"}:
+            raise InputError(f"Set {flag} with --{flag}, not with --program-option.")
+        program.settings.update(**{key: value for key, value in options.items() if not key.startswith("gate.")})
+        self._set_gate(program, {key[5:]: value for key, value in options.items() if key.startswith("gate.")})
         if self.style is not None:
             saved_style = program.resolved_settings().get("style", self.style)
             program.settings.update(style=self.style)
@@ -47,6 +51,18 @@ class ProgramChoice:
         if self.zero_shot:
             program.solver.demos = []
         return program
+
+    def _set_gate(self, program: Strategy, options: dict[str, Any]) -> None:
+        options |= {} if self.gate_samples is None else {"samples": self.gate_samples}
+        old = program.gate
+        if old is None and self.gate is None and options and "gate" in program.settings.values:
+            raise InputError(f"The {program.name} program has no gate unless you give it one. Add --gate.")
+        if self.gate is not None or options:
+            is_kept = old is not None and self.gate in (None, old.name)
+            program.settings.update(gate=(old.state() if old and is_kept else {"name": self.gate}) | options)
+            for role, tuned in old.roles().items() if old and is_kept else ():
+                if role in program.roles():
+                    program.roles()[role].signature, program.roles()[role].demos = tuned.signature, tuned.demos
 
     def _load(self) -> Strategy:
         path = Path(self.source).expanduser()
@@ -62,14 +78,39 @@ class ModelChoice:
     options: list[str] | None
     seed: int
     fresh: bool
+    role_lms: list[str] | None = None
 
     def open(self, program: Strategy) -> LM:
-        settings = {**parse_lm_options(self.options), "seed": self.seed, "fresh": self.fresh}
-        if self.api_base is not None:
-            settings["api_base"] = self.api_base
+        """The main model. Roles that are to have another get it."""
+        settings = self._options_of("") | ({} if self.api_base is None else {"api_base": self.api_base})
         if self.name is None and program._model is not None:
-            return program._model.open(**settings)
-        return LM(DEFAULT_MODEL if self.name is None else self.name, **settings)
+            lm = program._model.open(**settings)
+            program.open_role_models(seed=self.seed, fresh=self.fresh)
+        else:
+            lm, program._role_models = LM(DEFAULT_MODEL if self.name is None else self.name, **settings), {}
+        roles = parse_pairs(self.role_lms, "--role-lm takes ROLE=MODEL, such as reflector=openai/gpt-4.1.")
+        for role in {key.partition(".")[0] for key in parse_lm_options(self.options) if "." in key} - roles.keys():
+            raise InputError(
+                f"--lm-option sets an option for the role {role}. Give it a model: --role-lm {role}=MODEL."
+            )
+        for role, model in roles.items():
+            program.set_lm(self._open_for(role, str(model), lm, settings), role)
+        return lm
+
+    def _open_for(self, role: str, model: str, main: LM, settings: dict[str, Any]) -> LM:
+        """A model of the main one's provider shares its server, key and options, unless it names another server."""
+        name, *url = re.split(r"@(?=https?://)", model, maxsplit=1)
+        if url:
+            return LM(name, **{**self._options_of(role), "api_base": url[0]})
+        is_neighbour = name.partition("/")[0] == main.model.partition("/")[0]
+        return LM(name, **(settings if is_neighbour else {}) | self._options_of(role))
+
+    def _options_of(self, role: str) -> dict[str, Any]:
+        named = ((key.rpartition("."), value) for key, value in parse_lm_options(self.options).items())
+        return {key: value for (owner, _, key), value in named if owner == role} | {
+            "seed": self.seed,
+            "fresh": self.fresh,
+        }
 
 
 @contextmanager

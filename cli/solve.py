@@ -27,11 +27,13 @@ def command(
     lm: opt.Lm = None,
     api_base: opt.ApiBase = None,
     lm_option: opt.LmOptions = None,
+    role_lm: opt.RoleLms = None,
     gate: opt.Gate = None,
     gate_samples: opt.GateSamples = None,
     depth: opt.Depth = None,
     style: opt.Style = None,
     zero_shot: opt.ZeroShot = False,
+    program_option: opt.ProgramOptions = None,
     rows: opt.Rows = None,
     limit: opt.Limit = None,
     seed: opt.Seed = 0,
@@ -53,8 +55,8 @@ def command(
     from .setup import ModelChoice, ProgramChoice
 
     choices = (
-        ProgramChoice(program, gate, gate_samples, depth, style, zero_shot),
-        ModelChoice(lm, api_base, lm_option, seed, fresh),
+        ProgramChoice(program, gate, gate_samples, depth, style, zero_shot, program_option),
+        ModelChoice(lm, api_base, lm_option, seed, fresh, role_lm),
     )
     if data is None or out is None:
         return _solve_one(str(question), *choices, as_json)

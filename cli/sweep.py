@@ -15,10 +15,12 @@ def command(
     lm: opt.Lm = None,
     api_base: opt.ApiBase = None,
     lm_option: opt.LmOptions = None,
+    role_lm: opt.RoleLms = None,
     gate: opt.Gate = None,
     gate_samples: opt.GateSamples = None,
     style: opt.Style = None,
     zero_shot: opt.ZeroShot = False,
+    program_option: opt.ProgramOptions = None,
     data_dir: opt.DataDir = None,
     level: opt.Level = None,
     subject: opt.Subject = None,
@@ -45,8 +47,8 @@ def command(
     source = DataChoice(data, seed, data_dir, level, subject, question_column, answer_column)
     source.require_answers()
     with running(
-        ProgramChoice(program, gate, gate_samples, None, style, zero_shot),
-        ModelChoice(lm, api_base, lm_option, seed, fresh),
+        ProgramChoice(program, gate, gate_samples, None, style, zero_shot, program_option),
+        ModelChoice(lm, api_base, lm_option, seed, fresh, role_lm),
     ) as chosen:
         split = split or ("validation" if source.is_named else None)
         problems = source.problems(split, rows=opt.parse_rows(rows), limit=limit)

@@ -31,6 +31,7 @@ def program_params(program: dspy.Module) -> dict[str, Any]:
         params |= {"depth": 0, **program.resolved_settings()}
         if gate := params.get("gate"):
             params |= {"gate" if key == "name" else f"gate_{key}": value for key, value in gate.items()}
+        params |= {f"{role}_model": each.lm.model for role, each in program.roles().items() if each.lm}
         params |= {f"{role}_exemplars": len(program.exemplars(role)) for role in program.roles()}
     return params
 
@@ -67,6 +68,13 @@ def log_result(run: Run, program: dspy.Module, result: Evaluation, split: str | 
     metrics = {name: figures[name] for name in ("n", "correct", "accuracy", "errors", *vars(result.usage))}
     metrics |= {"accuracy_low": low, "accuracy_high": high}
     metrics |= {f"status_{status}": count for status, count in result.statuses.items()}
+    diagnosis = result.diagnosis()
+    metrics |= {name: diagnosis[name] for name in ("parse_failures", "failed_programs")}
+    metrics |= {f"gate_{name}": count for name, count in (diagnosis["gate_errors"] or {}).items()}
+    for layer in diagnosis["layers"]:
+        run.log(
+            metrics={f"layer_{name}": count for name, count in layer.items() if name != "layer"}, step=layer["layer"]
+        )
     tags = {"oracle": result.oracle, **({"split": split} if split else {})}
     run.log(program_params(program), metrics, tags)
     run.log_table([_row(index, record, result.oracle) for index, record in enumerate(result.records)], "problems.json")

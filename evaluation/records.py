@@ -8,6 +8,7 @@ import dspy
 
 from ..modules.attempts import Attempt
 from ..runtime.usage import Usage, total
+from .layers import GateErrors, Graded, LayerEffect, gate_errors, layer_effects, reply_faults
 from .statistics import PairedDifference, accuracy_interval
 
 ERROR = "error"
@@ -18,7 +19,7 @@ class Record:
     """One problem's outcome.
 
     `status` is the grader's (right, wrong, no_answer, cut_off, timed_out, unreadable_gold), or "error" if the model's
-    provider failed. `usage` is what the program used, stored replies included.
+    provider failed. `usage` is what the program used, stored replies included. `marks` say which attempts were right.
     """
 
     problem: dspy.Example
@@ -28,6 +29,7 @@ class Record:
     solution: str = ""
     attempts: tuple[Attempt, ...] = ()
     error: str = ""
+    marks: tuple[bool, ...] = ()
 
     @property
     def correct(self) -> bool:
@@ -42,6 +44,7 @@ class Evaluation:
     oracle: bool
     paid: Usage = field(default_factory=Usage)
     run_id: str | None = None
+    has_gate: bool = False
 
     @property
     def n(self) -> int:
@@ -71,6 +74,26 @@ class Evaluation:
     @property
     def usage(self) -> Usage:
         return total(record.usage for record in self.records)
+
+    @property
+    def gate_errors(self) -> GateErrors | None:
+        """None if no gate ran."""
+        return gate_errors(self._graded()) if self.has_gate else None
+
+    @property
+    def layers(self) -> list[LayerEffect]:
+        return layer_effects(self._graded())
+
+    def _graded(self) -> list[Graded]:
+        return [(record.attempts, record.marks) for record in self.records if record.marks]
+
+    def diagnosis(self) -> dict[str, Any]:
+        """Why the figures are what they are."""
+        return {
+            "gate_errors": self.gate_errors and vars(self.gate_errors),
+            "layers": [vars(layer) for layer in self.layers],
+            **reply_faults(attempt for record in self.records for attempt in record.attempts),
+        }
 
     def against(self, other: "Evaluation") -> PairedDifference:
         """Problem by problem, leaving out those on which either met an error: that says nothing of the program."""

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import dspy
 
 from ..data.problems import Problem
 from ..metrics.dspy_metrics import Metric, answer_match, uses_the_grader, verdict_on
 from ..metrics.grader import can_be_met
-from ..modules.attempts import Attempt, conclude
+from ..modules.attempts import Attempt, conclude, prediction_of
 from ..modules.strategy import Strategy
 from ..runtime import faults, progress
 from ..runtime.errors import InputError, no_model, require_count
@@ -52,7 +52,8 @@ class Runner:
 
         if errors := [error for _, error in outcomes if error]:
             progress.notify(f"{len(errors)} of them met an error, such as: {faults.describe(errors[0], lm)}")
-        return Evaluation([record for record, _ in outcomes], oracle=uses_oracle(program))
+        has_gate = any(strategy.gate for strategy in _strategies_in(program))
+        return Evaluation([record for record, _ in outcomes], oracle=uses_oracle(program), has_gate=has_gate)
 
     def run_depths(
         self, program: Strategy, problems: Sequence[Problem], depths: Iterable[int], label: str
@@ -92,7 +93,7 @@ class Runner:
             prediction = conclude(record.attempts, depth)
             return self._record(record.problem, prediction, prediction.usage)
 
-        return Evaluation(map_concurrently(cut, whole.records, self.concurrency), whole.oracle)
+        return replace(whole, records=map_concurrently(cut, whole.records, self.concurrency))
 
     def _run_one(self, program: dspy.Module, problem: Problem) -> _Outcome:
         if self._is_ungradable(problem):
@@ -116,9 +117,15 @@ class Runner:
         verdict = verdict_on(problem, prediction, self.metric)
         attempts = prediction.get("attempts")
         recorded = tuple(each for each in attempts if isinstance(each, Attempt)) if isinstance(attempts, list) else ()
-        return Record(
-            problem, verdict.status, usage, verdict.extracted, str(prediction.get("solution") or ""), recorded
-        )
+        solution = str(prediction.get("solution") or "")
+        marks = self._marks(problem, recorded) if verdict.status != "unreadable_gold" else ()
+        return Record(problem, verdict.status, usage, verdict.extracted, solution, recorded, marks=marks)
+
+    def _marks(self, problem: Problem, attempts: Sequence[Attempt]) -> tuple[bool, ...]:
+        """A user's own metric may be slow or paid for, so it is asked about the final answer only."""
+        if not uses_the_grader(self.metric):
+            return ()
+        return tuple(verdict_on(problem, prediction_of(attempt)).correct for attempt in attempts)
 
 
 @contextmanager

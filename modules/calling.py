@@ -9,6 +9,7 @@ from dspy.clients.call_result import response_text
 from dspy.clients.lm import _is_openai_reasoning_model
 
 from ..data.problems import question_key
+from ..runtime import faults
 from ..runtime.adapter import MathAdapter, read_reply
 from ..runtime.extraction import read_answer
 from ..runtime.local.catalog import is_local
@@ -53,13 +54,17 @@ def call(
     asked = question_key(inputs["question"])
     shown = predictor.demos if demos is None else demos
     demos = [demo for demo in shown if question_key(demo.get("question", "")) != asked]
-    config = _config(predictor.lm or dspy.settings.lm, draw) | predictor.config
+    lm = predictor.lm or dspy.settings.lm
+    config = _config(lm, draw) | predictor.config
     adapter = dspy.settings.adapter or _ADAPTER
     with collect_responses() as responses, dspy.context(adapter=adapter):
         try:
             fields = predictor(**inputs, demos=demos, config=config)
         except dspy.AdapterParseError:
             fields = None
+        except dspy.LMError as error:
+            faults.blame(error, lm)
+            raise
     cut_off = bool(responses) and responses[-1].finish_reason == "length"
     if fields is None:  # A stock adapter gave up, so salvage the reply to its first request.
         cut_off = responses[0].finish_reason == "length"

@@ -7,6 +7,7 @@ from .self_consistency import SelfConsistency
 from .self_reflection import SelfReflection
 from .single_pass import Baseline, CoT
 from .strategy import Strategy
+from .teacher import Teacher
 
 STRATEGIES: dict[str, type[Strategy]] = {
     each.name: each
@@ -17,6 +18,7 @@ STRATEGIES: dict[str, type[Strategy]] = {
         SelfConsistency,
         SelfReflection,
         MAPS,
+        Teacher,
     )
 }
 

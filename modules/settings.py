@@ -27,8 +27,15 @@ class Settings(Parameter):
     def update(self, **changes: Any) -> None:
         for name in changes:
             if name not in self.values:
-                raise InputError(f"The {self.strategy} program has no {name} to set. Leave it out, or use maps.")
+                raise InputError(
+                    f"The {self.strategy} program has no {name} to set. Leave it out{self._instead(name)}."
+                )
         self.values.update({name: self._checked(name, value) for name, value in changes.items()})
+
+    def _instead(self, name: str) -> str:
+        if name in ("depth", "gate", "style"):
+            return ", or use maps"
+        return f"; its settings are {', '.join(self.values)}" if self.values else ""
 
     def as_data(self) -> dict[str, Any]:
         return {name: value.state() if isinstance(value, Gate) else value for name, value in self.values.items()}

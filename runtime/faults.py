@@ -27,13 +27,20 @@ def ends_the_run(error: dspy.LMError) -> bool:
     return isinstance(error, setup_faults) or error.status == 404
 
 
+def blame(error: dspy.LMError, lm: dspy.BaseLM) -> None:
+    """Note which model failed, where a program has several: its name is to be shown, and its key hidden."""
+    error.failed_lm = lm
+
+
 def describe(error: dspy.LMError, lm: dspy.BaseLM) -> str:
     """The error in one line that holds no key."""
+    lm = getattr(error, "failed_lm", lm)
     first_paragraph = redact(str(error.message or error), lm).strip().partition("\n\n")[0]
     return " ".join(first_paragraph.split())[:_LONGEST_DETAIL]
 
 
 def explain(error: dspy.LMError, lm: dspy.BaseLM) -> ModelError:
+    lm = getattr(error, "failed_lm", lm)
     url = without_credentials(endpoint_of(lm.model, lm.kwargs))
     place = f"{lm.model} at {url}" if url else lm.model
     detail = describe(error, lm).rstrip(".")

@@ -1,0 +1,69 @@
+"""What the gate and each layer did to the answers, as far as the gold answers show."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ..metrics.equivalence import equivalent
+from ..modules.attempts import Attempt, Step, with_samples
+
+Graded = tuple[tuple[Attempt, ...], tuple[bool, ...]]
+
+
+@dataclass(frozen=True)
+class GateErrors:
+    """Over every attempt that the gate checked. `wrong` counts those with no answer too."""
+
+    right: int
+    wrong: int
+    right_doubted: int
+    wrong_passed: int
+
+
+@dataclass(frozen=True)
+class LayerEffect:
+    """Each attempt is held against the one before it. A repeat equals any earlier attempt's answer."""
+
+    layer: int
+    reached: int = 0
+    fixed: int = 0
+    broken: int = 0
+    repeated: int = 0
+
+
+def gate_errors(problems: Iterable[Graded]) -> GateErrors | None:
+    pairs = (pair for attempts, marks in problems for pair in zip(attempts, marks, strict=True))
+    counts = Counter((right, attempt.gate.passed) for attempt, right in pairs if attempt.gate)
+    if not counts:
+        return None
+    right, wrong = (counts[mark, True] + counts[mark, False] for mark in (True, False))
+    return GateErrors(right, wrong, right_doubted=counts[True, False], wrong_passed=counts[False, True])
+
+
+def layer_effects(problems: Iterable[Graded]) -> list[LayerEffect]:
+    counts: dict[int, Counter[str]] = defaultdict(Counter)
+    for attempts, right in problems:
+        for layer, attempt in enumerate(attempts[1:], start=1):
+            counts[layer].update(
+                reached=1,
+                fixed=int(right[layer] and not right[layer - 1]),
+                broken=int(right[layer - 1] and not right[layer]),
+                repeated=int(
+                    any(equivalent(each.answer, attempt.answer, attempt.question) for each in attempts[:layer])
+                ),
+            )
+    return [LayerEffect(layer, **counts[layer]) for layer in sorted(counts)]
+
+
+def reply_faults(attempts: Iterable[Attempt]) -> dict[str, Any]:
+    """Replies that lacked what was asked for, by role; and model-written programs that did not run to an answer."""
+    attempts = list(attempts)
+    everything = with_samples(attempts)
+    steps: list[Step] = [step for each in everything for step in (*each.steps, *(each.gate.steps if each.gate else ()))]
+    unparsed = Counter(step.role for step in steps if not step.parsed)
+    return {
+        "parse_failures": unparsed.total(),
+        "parse_failures_by_role": dict(unparsed),
+        "failed_programs": sum(bool(each.outcome and each.outcome.failure) for each in everything),
+    }
