@@ -17,8 +17,14 @@ _CONSTANTS = {"i": sympy.I, "e": sympy.E}
 _INTEGER_NAMES = {"n", "m", "k", "p"}
 _STEPPED = (sympy.floor, sympy.ceiling, sympy.factorial, sympy.binomial, sympy.Mod)
 _POINTS, _ENOUGH_POINTS = 12, 3
+_FAR = [101, 1024, 10_007, 10**7]
 _MOST_DIGITS = 600
+_LARGEST_POWER_DIGITS = 10**6
 _NOISE = sympy.Rational(1, 10**60)
+
+
+class TooLarge(Exception):
+    """A value would run past the limits of time and memory, so no start is made on it."""
 
 
 class _ExactParser(_Latex2Sympy):
@@ -38,17 +44,32 @@ def expression(latex: str) -> Expression | None:
     try:
         parsed = _ExactParser(config=ConversionConfig(lowercase_symbols=False)).parse(_unambiguous(latex))
         constants = {symbol: _CONSTANTS[symbol.name] for symbol in parsed.free_symbols if symbol.name in _CONSTANTS}
+        _refuse_giants(parsed)
         value = parsed.xreplace(constants).doit()
-    except MemoryError:
+    except (MemoryError, TooLarge):
         raise
     except Exception:  # The parser raises a bare Exception, and SymPy many kinds.
         return None
     return value if isinstance(value, sympy.Expr) and not value.has(sympy.nan, sympy.zoo) else None
 
 
+def _refuse_giants(parsed: Expression) -> None:
+    """Inner parts come first, so whatever is worked out here is already known to be small enough."""
+    for part in sympy.postorder_traversal(parsed):
+        if isinstance(part, sympy.Pow | sympy.factorial) and part.is_number:
+            sizes = [abs(argument.doit().evalf(5)) for argument in part.args]
+            if all(size.is_Float and size > 0 for size in sizes):
+                digits = sizes[-1] * abs(sympy.log(sizes[0]) / sympy.log(10.0))
+                if digits > _LARGEST_POWER_DIGITS:
+                    raise TooLarge
+
+
 def _unambiguous(latex: str) -> str:
-    """The parser takes a(a-1) for a call, "dx" for a differential, 2e+3 for 2000, and drops the base in 12_3."""
-    if re.search(r"\d_|\\dots|\\approx|\\text", latex):
+    """The parser takes a(a-1) for a call, "dx" for a differential, 2e+3 for 2000, and drops the base in 12_3.
+
+    It also takes the gcd of two variables to be 1.
+    """
+    if re.search(r"\d_|\\dots|\\approx|\\text|\\(?:gcd|lcm).*(?<![\\a-z])[a-z]", latex):
         raise ValueError(latex)
     latex = re.sub(r"(?<![A-Za-z\\])(?![fgh]\()([A-Za-z]{1,3}|\\pi|\\lambda) ?(?=\([^(),]*[()])", r"\1\\cdot ", latex)
     latex = re.sub(r"\\[A-Za-z]+|(?<!\\)(d)(?= ?[A-Za-z\\])", lambda token: "{d}" if token[1] else token[0], latex)
@@ -59,7 +80,7 @@ def _unambiguous(latex: str) -> str:
 
 
 def equal(gold: Expression, answer: Expression) -> bool:
-    """Exactly, or to hundreds of digits; with variables, at a dozen points. math-verify has what that cannot settle."""
+    """Exactly, or to hundreds of digits; with variables, at many points. math-verify has what that cannot settle."""
     if gold == answer:
         return True
     if gold.is_infinite or answer.is_infinite:
@@ -95,26 +116,39 @@ def is_near(value: Expression, decimal: Fraction, slack: Fraction) -> bool:
 
 def _at_points(first: Expression, second: Expression) -> Iterator[tuple[Expression, Expression]]:
     """Both values, wherever both are defined. So √(4/k) equals 2/√k, but √(x²) does not equal x."""
-    symbols = sorted(first.free_symbols | second.free_symbols, key=str)
-    if not symbols:
-        yield first, second
-        return
     both = sympy.Tuple(first, second)
-    counts = both.has(*_STEPPED) or any(power.base == -1 for power in both.atoms(sympy.Pow))
-    rng = random.Random(0)
-    for index in range(_POINTS):
-        point = {}
-        for symbol in symbols:
-            if counts and symbol.name in _INTEGER_NAMES:
-                point[symbol] = sympy.Integer(2 + index + 13 * rng.randrange(3))
-            else:
-                sign = rng.choice((-1, 1)) if index >= _POINTS // 2 else 1
-                point[symbol] = sign * sympy.Rational(rng.randrange(1, (97, 400, 1500)[index % 3]), 97)
+    for point in _points(both):
         values = first.xreplace(point), second.xreplace(point)
-        if not any(
-            value.has(sympy.nan, sympy.zoo) or (not both.has(sympy.I) and _is_complex(value)) for value in values
-        ):
+        may_be_complex = both.has(sympy.I) or not point
+        if not any(value.has(sympy.nan, sympy.zoo) or (not may_be_complex and _is_complex(value)) for value in values):
             yield values
+
+
+def _points(both: Expression) -> Iterator[dict[Expression, Expression]]:
+    """A smooth formula is known from a few points. One with steps or corners is tried at whole numbers, and far out."""
+    symbols = sorted(both.free_symbols, key=str)
+    if not symbols:
+        yield {}
+        return
+    rng, powers = random.Random(0), both.atoms(sympy.Pow)
+    is_stepped = both.has(*_STEPPED) or any(power.base == -1 for power in powers)
+    counts = {symbol for symbol in symbols if is_stepped and symbol.name.lower() in _INTEGER_NAMES}
+    for index in range(_POINTS):
+        signs = (-1, 1) if index >= _POINTS // 2 else (1,)
+        most = (97, 400, 1500)[index % 3]
+        yield {
+            symbol: sympy.Integer(rng.randrange(2, 15))
+            if symbol in counts
+            else rng.choice(signs) * sympy.Rational(rng.randrange(1, most), 97)
+            for symbol in symbols
+        }
+    if is_stepped or both.has(sympy.Abs, sympy.Max, sympy.Min) or any(not power.exp.is_Integer for power in powers):
+        grows_fast = both.has(sympy.factorial, sympy.binomial) or any(power.exp.free_symbols for power in powers)
+        for value in [*range(1, 13)] * is_stepped + ([] if grows_fast else [*range(13, 38)] * is_stepped + _FAR):
+            yield {
+                symbol: sympy.Integer(rng.randint(1, 2 * value) if index else value)
+                for index, symbol in enumerate(symbols)
+            }
 
 
 def _is_complex(value: Expression) -> bool:

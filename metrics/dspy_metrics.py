@@ -53,7 +53,9 @@ def uses_the_grader(metric: Metric) -> bool:
 def verdict_on(example: dspy.Example, prediction: dspy.Prediction, metric: Metric = answer_match) -> Verdict:
     """The grader's verdict; or, for a user's own metric, its decision (right at a score of 1) in the same form."""
     stated, question = prediction.get("answer"), str(example.get("question") or example.get("problem") or "")
-    answer = "" if stated is None else read_answer(str(stated), question)
+    answer = "" if stated is None else str(stated)
+    if "cut_off" not in prediction:  # Otherwise it came through our adapter, which has extracted it already.
+        answer = read_answer(answer, question)
     cut_off = bool(prediction.get("cut_off"))
     if uses_the_grader(metric):
         return grade_answer(example.answer, answer, question, cut_off=cut_off)

@@ -14,7 +14,7 @@ Comparison = Literal["equal", "different", "timed_out", "unreadable"]
 
 _NAMED_NUMBER = re.compile(r"[A-Za-z]=([-\d.]+)")
 _REWRITING = re.compile(
-    r"(?i)\b(?:factor\w*|expand|simplify|evaluate|compute|calculate|convert|rationali[sz]e|express)\b"
+    r"(?i)\b(?:factor\w*|expand|simplify|evaluate|compute|calculate|convert|rationali[sz]e|express|what is)\b"
 )
 
 
@@ -56,8 +56,8 @@ def _compare(gold: str, answer: str, question: Question) -> Comparison:
         return "equal"
     if ("=" in gold) != ("=" in answer):
         gold, answer = (named[1] if (named := _NAMED_NUMBER.fullmatch(each)) else each for each in (gold, answer))
-    if re.fullmatch(r"-?\d+,\d+", answer) and (read_number(gold) or 0) % 1:  # A decimal comma.
-        answer = answer.replace(",", ".")
+    if re.fullmatch(r"-?\d+,\d+", answer) and (read_number(gold) or 0) % 1 and "comma" not in question.text:
+        answer = answer.replace(",", ".")  # A decimal comma.
     if "," in gold + answer and gold.replace(",", "") == answer.replace(",", "") and _has_thousands(gold, answer):
         return "equal"
     same = same_number(gold, answer, question)
@@ -65,10 +65,10 @@ def _compare(gold: str, answer: str, question: Question) -> Comparison:
         same = same_words(gold, answer, question)
     if same is not None:
         return "equal" if same else "different"
-    if _repeats_the_question(answer, question):
+    if _repeats_the_question(answer, question) or _is_unfactored(gold, answer, question):
         return "different"
     outcome = cast(Comparison, symbolic.compare(gold, answer, question.text))
-    return "unreadable" if outcome == "different" and symbolic.read(gold) == "unreadable" else outcome
+    return "unreadable" if outcome != "equal" and symbolic.read(gold) != "readable" else outcome
 
 
 def _has_thousands(gold: str, answer: str) -> bool:
@@ -82,6 +82,11 @@ def _repeats_the_question(answer: str, question: Question) -> bool:
         return False
     given = {normalised(content).replace(" ", "").rstrip(",?") for _, _, content in math_spans(question.text)}
     return len(given) == 1 and answer.replace(" ", "") in given
+
+
+def _is_unfactored(gold: str, answer: str, question: Question) -> bool:
+    terms = [len(split_outside_brackets(each.lstrip("-"), "[-+]")[0]) for each in (gold, answer)]
+    return terms[0] == 1 < terms[1] and "=" not in answer and re.search(r"\bFactor\b", question.text) is not None
 
 
 def _forms(answer: str) -> list[str]:

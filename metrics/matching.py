@@ -58,19 +58,28 @@ class Matcher:
             if named and isinstance(named[1], Listing) and isinstance(other, Listing):
                 return self.same(named[1], other) if listing is gold else self.same(other, named[1])
         if isinstance(answer, Listing) and not answer.is_set and (point := _coordinates(gold)):
-            return _is_point(gold) and self._in_order(point, self._in_order_of_names(answer))
+            return (
+                _is_point(gold)
+                and not re.search("(?i)inequalit|interval", self.question.text)
+                and self._in_order(point, self._in_order_of_names(answer))
+            )
         if isinstance(gold, Listing) and _has_distinct_names(gold):
             if point := _coordinates(answer):
                 return _is_point(answer) and self._in_order(self._in_order_of_names(gold), point)
+            if isinstance(answer, Listing) and answer.is_set and len(gold.items) > 1 and not gold.is_set:
+                return False
             if isinstance(answer, Listing) and not any(map(_definition, answer.items)):
                 return self._in_order(gold.items, answer.items)
         ours, theirs = (node.items if isinstance(node, Listing) else (node,) for node in (gold, answer))
         if len(ours) == 1:  # Several ways of writing one answer are no hedge.
-            return all(self.same(ours[0], item) for item in theirs)
+            return all(self.same(ours[0], item) and self._agree(theirs[0], item) for item in theirs)
         if any(isinstance(node, Listing) and node.is_set for node in (gold, answer)):
             table = [[self.same(item, other) for other in theirs] for item in ours]
             return all(map(any, table)) and all(map(any, zip(*table, strict=True)))
         return self._in_order(ours, theirs) if self.question.wants_order else self._in_any_order(ours, theirs)
+
+    def _agree(self, first: Node, second: Node) -> bool:
+        return self.same(first, second) or self.same(second, first)
 
     def _in_any_order(self, gold: Sequence[Node], answer: Sequence[Node]) -> bool:
         left = list(answer)
@@ -111,13 +120,14 @@ class Matcher:
         return len(gold.signs) == 1 and _same_equation(gold, answer)
 
     def _names_a_value(self, equation: Relation) -> bool:
-        """ "a + b = 7" gives 7, but an equation in standard form does not give its 0 or 1."""
+        """ "a + b = 7" gives 7, but an equation in standard form does not give its 0 or 1, nor "2x + 3 = 5" its 5."""
         left, right = equation.sides
         if _definition(equation) or not isinstance(left, Value):
             return bool(_definition(equation))
         is_standard_form = right in (Value("0"), Value("1")) and re.search(r"(?<![\\a-z])[a-z]", left.text)
+        has_one_unknown = len(set(re.findall(r"(?<![\\a-z])[a-z]", left.text))) == 1
         is_asked_for = left.text.replace(" ", "") in normalised(self.question.request).replace(" ", "")
-        return is_asked_for or not is_standard_form
+        return is_asked_for or not (is_standard_form or has_one_unknown)
 
     def _same_value(self, gold: str, answer: str) -> bool:
         for decided in (same_number(gold, answer, self.question), same_words(gold, answer, self.question)):

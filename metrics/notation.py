@@ -21,7 +21,7 @@ _CHARACTERS = str.maketrans(
     | dict.fromkeys("\u2212\u2013\u2014\u2011", "-")
     | dict.fromkeys(CURRENCY, "$")
     | dict.fromkeys("°º", r"^\circ ")
-    | {"√": " sqrt", "∛": " cbrt", "\u2044": "/", "~": " ", "\u200b": ""}
+    | {"√": " sqrt", "∛": " cbrt", "\u2044": "/", "\u200b": "", "¢": " cents", "Ω": " ohms"}
 )
 _SYNONYMS = {
     "dfrac": "frac", "tfrac": "frac", "cfrac": "frac", "dbinom": "binom", "tbinom": "binom", "times": "cdot",
@@ -37,12 +37,22 @@ _SPELLINGS = [
     (r"\\(?:left|right)\.|\\(?:left|right|[bB]igg?[lr]?|displaystyle|textstyle|limits)(?![A-Za-z])", ""),
     (_THOUSANDS % r"(?:,\\! ?|\{,\} ?|\\, ?| )" + r"(?!/)", lambda number: re.sub(r"\D", "", number[0])),
     (r"(?<=\d)\{,\}(?=\d)", "."),
-    (r"(?<!\\)\\[,;: ]|\\q?quad\b", " "),
+    (r"(?<!\\)\\[,;: ]|\\q?quad\b|~", " "),
+    (r",? *(?:\\forall|(?:\\text ?\{ *)?for (?:all|every|any) *\}?) *(?:real )?[a-z](?: ?\\in ?\\mathbb\{R\})? *$", ""),
+    (r"(?<=\d) *\\Omega *$", " ohms"),
+    (r"(?<=\d)'(?=\d{3})", ""),
+    (r"^\s*(\$?\d\d?)((?:,\d\d)+,\d{3})\s*$", lambda number: number[0].replace(",", "")),
+    (r"^\s*(\$[\d.]+)[kK]\s*$", r"\1 thousand"),
+    (r"(\.\d*?)(\d{1,6}?)\2{2,} ?(?:\.\.\.|\\dots)", r"\1\\overline{\2}"),
+    (r"\{? ?(\w+) ?\\choose ?(\w+) ?\}?", r"\\binom{\1}{\2}"),
+    (r"\\pmod ?(\d+)", r"\\pmod{\1}"),
+    (r"^\s*[A-Z](?=\([^()]*,[^()]*\)\s*$)", ""),
     (r"\\!|\\(?=[$%])|^\s*\\(?=\d)", ""),
     (r"^(\s*\(?)\\text ?\{\s*(\(?[A-Z]\)?(?:(?:, ?|,? and )[A-Z])*)\s*\}", r"\1\2"),
     (r"\\text ?\{\s*(and|or)\s*\}", r" \1 "),
     (r"\\text ?\{\s*(e|i|pi|[-+\d$.,:%/ ]*)\s*\}", r" \1 "),
     (r"\^ ?\{ ?\\circ ?\}|\\degree\b", r"^\\circ "),
+    (r"\^\\circ *(?:\\text ?\{ *)?([CF])\b *\}?", lambda scale: " Celsius" if scale[1] == "C" else " Fahrenheit"),
     (r"\*\*", "^"),
     (r"\*|(?<=\d) x (?=\d)|(?<=\d)x(?=10\^)", r"\\cdot "),
     (r"<=|=<", r"\\le "),

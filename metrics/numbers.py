@@ -20,16 +20,15 @@ _NUMBER = re.compile(
     )""",
     re.ASCII | re.VERBOSE,
 )
-_MARKS = re.compile(
-    r"(?P<percent>%)|\^\\circ ?(?:[CF]\b|\\text\{ ?[CF]\})?|(?<=\d)(?:\^\{)?(?:\\text\{)?(?:st|nd|rd|th)\b\}*"
-)
+_MARKS = re.compile(r"(?P<percent>%)|\^\\circ ?|(?<=\d)(?:\^\{)?(?:\\text\{)?(?:st|nd|rd|th)\b\}*")
 _WORDS_BEGIN = re.compile(
     rf"(?<=[\d}})])(?=(?:{UNIT})$)(?=[a-z]{{2}})| (?=[A-Za-z]{{3}}|(?:{UNIT})$)| ?(?=\\text ?\{{)"
 )
 # Words after a number are its unit, unless they change what it says.
 _MEANINGFUL = re.compile(
     r"\b(?:or|not|than|plus|minus|root|factorial|if|except|otherwise|maybe|and a)\b"
-    r"|^(?:squared|cubed|and|to)\b|^times ."
+    r"|^(?:squared|cubed|and|to)\b|^times .|^(?:is|at least|at most|remainder|[ijk])\b|^for (?:odd|even)"
+    r"|^(?:third|four|fif|six|seven|eigh|nin|ten|hundred|thousand)(?:th)?s\b|^halves"
 )
 _COMPOUND = re.compile(rf"(\d+) ?({UNIT})(?:,| and|,and)? ?(?=\d|$)")
 _PERCENT, _DEGREES = Unit("percent", Fraction(1, 100)), read_unit("degrees")
@@ -57,10 +56,14 @@ def read_measure(text: str) -> Measure:
         words = (
             " ".join(re.sub(r"\\text ?|[{}]", " ", text[cut.end() :]).split()).replace(" ^ ", "^").replace("^ ", "^")
         )
-        if cut.start() and re.fullmatch(r"[A-Za-z][A-Za-z ./'-]*(?:\^[23])?", words) and not _MEANINGFUL.search(words):
+        if (
+            cut.start()
+            and re.fullmatch(r"[A-Za-z][A-Za-z ./'-]*(?:\^-?[123])?", words)
+            and not _MEANINGFUL.search(words)
+        ):
             text, (first, _, rest) = text[: cut.start()].strip(), words.partition(" ")
-            if first in SCALES:
-                scale, words = SCALES[first], rest
+            if first.removesuffix("s") in SCALES:
+                scale, words = SCALES[first.removesuffix("s")], rest
             unit = read_unit(words) or unit
             break
     if (mark := _MARKS.search(text)) and mark.end() == len(text) and mark.start() and _can_take_a_mark(text, mark):
@@ -99,17 +102,26 @@ def conversions(gold: Measure, answer: Measure, question: Question) -> Iterator[
         yield Fraction(1)
     ours, theirs = gold.unit, answer.unit
     if ours and theirs:
-        if ours.dimension == theirs.dimension:
+        if ours.dimension == theirs.dimension or _is_one_temperature(ours, theirs):
             yield scale * theirs.size / ours.size
         return
     written = ours or theirs
     if written and question.unit and written.dimension == question.unit.dimension:
         yield scale * (theirs or question.unit).size / (ours or question.unit).size
         return
-    yield scale
+    if not (theirs is _PERCENT and re.search("(?i)probability", question.text) and _is_a_share(gold, question)):
+        yield scale
     # 50% may answer "what percentage?" with 50, or "what share?" with 0.5.
     if written is _PERCENT and not (question.wants_percent and theirs):
         yield scale * (_PERCENT.size if theirs else 1 / _PERCENT.size)
+
+
+def _is_one_temperature(first: Unit, second: Unit) -> bool:
+    return {first.dimension, second.dimension} in ({"degrees", "celsius"}, {"degrees", "fahrenheit"})
+
+
+def _is_a_share(gold: Measure, question: Question) -> bool:
+    return not question.wants_percent and 0 < (read_number(gold.amount) or 0) < 1
 
 
 def same_number(gold: str, answer: str, question: Question) -> bool | None:

@@ -26,7 +26,6 @@ class Listing:
 
     items: tuple[Node, ...]
     is_set: bool = False
-    is_conjunction: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def parse(text: str) -> Node:
     if separators:
         words = {separator.strip(",; ") for separator in separators}
         items = [item for part in parts for item in _with_each_sign(part)]
-        return Listing(tuple(items), is_set="or" in words, is_conjunction="and" in words)
+        return Listing(tuple(items), is_set="or" in words)
     if len(signed := _with_each_sign(text)) > 1:
         return Listing(tuple(signed))
     return signed[0]

@@ -8,6 +8,7 @@ from sympy.parsing import sympy_parser
 from ..runtime.extraction.markup import has_words
 from ..runtime.extraction.question import asked
 from ..runtime.workers import serve
+from .algebra import TooLarge
 from .matching import Matcher, is_readable
 from .structure import parse, values_in
 from .words import plain
@@ -29,8 +30,8 @@ def compare(gold: str, answer: str, question: str) -> str:
 def _answer(request: list[str]) -> str:
     try:
         return read(*request) if len(request) == 1 else compare(*request)
-    except MemoryError:
-        raise
+    except (MemoryError, TooLarge):
+        return "timed_out"
     except Exception:  # SymPy raises many kinds on odd input, and none shows that two answers are equal.
         return "unreadable" if len(request) == 1 else "different"
 

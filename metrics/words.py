@@ -33,7 +33,7 @@ def as_mathematics(text: str) -> str:
     words = plain(text)
     if _NOTHING.fullmatch(words.lower()):
         return r"\emptyset"
-    if reals := _EXCEPT.fullmatch(words):
+    if reals := _EXCEPT.fullmatch(re.sub(r" ?\((except.*)\)$", r" \1", words)):
         excepted = re.sub(r"\b[a-z]=", "", reals[1] or "")
         return rf"\mathbb{{R}}\setminus\{{{excepted}\}}" if excepted else r"\mathbb{R}"
     if beyond := _BEYOND.fullmatch(words):
@@ -69,7 +69,7 @@ def is_text(answer: str) -> bool:
     words = plain(answer)
     if not re.match(r"[A-Za-z]{2}|[aA] [a-z]{2}", words) or (re.search("[=,]", words) and not has_words(words)):
         return False
-    is_word = words.isalpha() and ("\\" in answer or len(words) > 3 or not words.islower() or words in ("no", "yes"))
+    is_word = words.isalpha() and ("\\" in answer or len(words) > 2 or not words.islower() or words == "no")
     return is_word or (has_words(words) and "=" not in words.partition(" ")[0] and " " in words)
 
 

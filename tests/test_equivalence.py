@@ -37,6 +37,10 @@ a(a-1) | a^2 - a
 90 minutes | 1.5 hours | 1 hour 30 minutes | 1 hour and 30 minutes
 \$0.50 | 50 cents
 36 km/h | 10 m/s | 36 kilometers per hour
+12 | 12~\text{cm} | 12 N | 12\,\Omega | 1 dozen
+5 \text{ kHz} | 5000 Hz
+\frac{1}{3} | 0.333...
+f(x) = x^2 | f(x) = x^2 \text{ for all } x \in \mathbb{R}
 4210_{5} | 4210_5 | 4210₅ | 4210
 3:1 | 3 : 1 | 3 to 1
 \text{4:30 p.m.} | 4:30 PM | 16:30 | 4:30
@@ -91,6 +95,15 @@ DIFFERENT = r"""
 120^\circ | 120 \text{ radians}
 \text{4:30 p.m.} | 4:30 a.m. | 4:03 p.m. | 4
 3:1 | 1:3 | 3
+5 \text{ eV} | 5 \text{ MeV} | 5 \text{ g}
+20°C | 20°F | 20 K
+5 | 2x + 3 = 5 | 5 \text{ thousandths} | 5 \text{ millions}
+\lfloor\sqrt{n-1}\rfloor | \lfloor\sqrt{n-2}\rfloor
+\lfloor\log_2 a\rfloor+1 | \lceil\log_2 a\rceil
+|x-20| | 20-x
+\lfloor n/100\rfloor | 0
+1 | \gcd(m,n)
+cat | act
 x | |x| | \sqrt{x^2} | y | X
 R - 2r | r - 2R | -r
 \lfloor n/2 \rfloor | n/2 | \lceil n/2 \rceil
@@ -158,6 +171,8 @@ OPTIONS = "Which is a half?\n\n(A) 0.2\n(B) $\\frac{1}{2}$\n(C) 2\n(D) None of t
         ("List the sides from least to greatest.", "6, 10, 12", "12, 10, 6", False),
         ("Factor $ab+5b+2a+10$.", "(a+5)(b+2)", "ab + 5b + 2a + 10", False),
         ("Factor $ab+5b+2a+10$.", "(a+5)(b+2)", "(b+2)(a+5)", True),
+        ("Factor $x^2+5x+6$.", "(x+2)(x+3)", "6 + 5x + x^2", False),
+        ("What is the probability?", "0.5", "0.5%", False),
         ("What is $a+b$?", "1", "a + b = 1", True),
         ("Find the pair $(w, h)$.", "(3, 4)", "h = 4, w = 3", True),
         ("Is the function even or odd?", "even", "an even function", True),

@@ -90,17 +90,27 @@ def workers():
     return {child for child in psutil.Process().children() if "symbolic_worker" in " ".join(child.cmdline())}
 
 
-def test_a_tower_of_powers_costs_one_time_out_and_its_worker_is_killed(monkeypatch):
+@pytest.mark.parametrize("giant", ["9^{9^{9^{9}}}", "(10^{12})!", r"\frac{3^{3^{3^{3}}} - 1}{2}"])
+def test_a_tower_of_powers_is_given_up_on_without_losing_a_worker(giant):
+    assert grade("x+1", "1+x").correct
+    before = workers()
+    assert grade("7", rf"\boxed{{{giant}}}").status == "timed_out"
+    assert grade(giant, "7").status == "unreadable_gold"
+    assert grade(giant, giant).correct
+    assert workers() == before
+
+
+def test_any_other_runaway_costs_one_time_out_and_its_worker_is_killed(monkeypatch):
     assert grade("x+1", "1+x").correct
     before = workers()
     monkeypatch.setattr(symbolic, "LIMITS", Limits(seconds=1.5, megabytes=512))
-    tower = r"\boxed{9^{9^{9^{9}}}}"
-    assert grade("x+1", tower).status == "timed_out"
+    runaway = r"\boxed{\binom{10^{9}}{10^{8}}}"
+    assert grade("x+1", runaway).status == "timed_out"
     assert len(before - workers()) == 1
     monkeypatch.undo()
     assert [grade(f"x+{n}", f"{n}+x").status for n in (2, 3)] == ["right"] * 2
     survivors = workers()
-    assert {grade(f"x+{n}", tower).status for n in (2, 3)} == {"timed_out"}
+    assert {grade(f"x+{n}", runaway).status for n in (2, 3)} == {"timed_out"}
     assert workers() == survivors
 
 

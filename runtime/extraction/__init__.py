@@ -9,6 +9,7 @@ from .commitment import committed_answer
 from .gold import gold_answer
 from .markup import LONGEST_ANSWER, has_words, without_emphasis
 from .phrases import read_phrase
+from .qualifiers import is_qualified
 from .question import asked
 from .scope import answering_part, own_turn, without_thinking
 
@@ -17,6 +18,8 @@ __all__ = ["extract_answer", "read_answer", "read_gold", "without_thinking"]
 # Of a longer reply only the end is read, which bounds the time that any reply can take.
 _LONGEST_REPLY = 100_000
 _INTEGER = re.compile(r"-?[0-9]{1,400}")
+# A program that was never run has no result, whatever numbers it holds.
+_CODE = re.compile(r"```python\n[^`]{0,20000}+```")
 _CALCULATOR_NOTE = re.compile(r"<<[^<>\n]{1,100}>>")
 
 
@@ -28,7 +31,9 @@ def extract_answer(reply: str, question: str = "", *, cut_off: bool = False) -> 
     """
     wanted = asked(question)
     text = own_turn(without_thinking(reply))[-_LONGEST_REPLY:].replace("\r\n", "\n").replace("\0", " ")
-    text, bold = without_emphasis(_CALCULATOR_NOTE.sub("", text))
+    if "\\\\boxed" in text:  # Escaped once too often, as inside JSON.
+        text = text.replace("\\\\", "\\")
+    text, bold = without_emphasis(_CALCULATOR_NOTE.sub("", _CODE.sub("", text)))
     part = answering_part(text, wanted)
     if cut_off and text.endswith(part):
         boxes = boxes_in(part)
@@ -71,6 +76,8 @@ def _is_bare(text: str) -> bool:
         or re.match(r"(?i)(?:final )?answer\W*$", text)
     ):
         return False
+    if not text[:1].isalpha() and is_qualified(text):
+        return True
     is_label = len(text.split()) <= 3 and not re.search(r"\d|\b(?:I|is|know|sure|idea)\b", text)
     return (
         is_label

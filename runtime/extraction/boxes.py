@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from .markup import closing_bracket, has_words
 from .mentions import result_of
+from .options import read_option
 from .phrases import read_phrase
 from .question import Question
 
@@ -14,6 +15,7 @@ _PLACEHOLDER = re.compile(
 )
 _DECORATION = re.compile(r"\\[\[\](),;! ]|\\q?quad|\\text\w*|\\mbox|[${}\s]")
 _CONNECTION = re.compile(r"[,;]?(?P<word>and|or(?:maybe|possibly|perhaps)?)?,?(?P<name>\\?[A-Za-z]{1,6}(?:_\w)?=)?")
+_STYLING = re.compile(r"\\(?:text)?color\{[a-z]+\}|\\underline(?=\{)|^\\text\w*\{(?:Final )?[Aa]nswer: ?\}")
 _MOST_BOXES = 40
 
 
@@ -52,14 +54,32 @@ def last_group(text: str, boxes: list[Box], question: Question) -> Box:
     name = re.search(r"(\\?[A-Za-z]{1,6}(?:_\w)?) ?= ?$", text[max(start - 12, 0) : start])
     if name and len(members) > 1 and "=" in members[1]:
         members[0] = f"{name[1]}={members[0]}"
-    return Box(start, boxes[-1].end, members[0] if len(set(members)) == 1 else separator.join(members))
+    answer = members[0] if len(set(members)) == 1 else separator.join(members)
+    return Box(
+        start, boxes[-1].end, _with_surroundings(answer, text[max(start - 20, 0) : start], text[boxes[-1].end :][:20])
+    )
+
+
+def _with_surroundings(answer: str, before: str, after: str) -> str:
+    """A sign, a factor or another guess may stand just outside the box."""
+    if re.search(r"(?:\$|= ?|\\[(\[] ?)-$", before):
+        answer = f"-{answer}" if answer.isdecimal() else f"-({answer})"
+    if factor := re.match(r"\\pi\b|(?:\$|\\\))?( (?:million|billion))\b", after):
+        answer += factor[1] or factor[0]
+    guess = re.search(r"\bis (?:either )?\$?(-?[\d.]+)\$? or \W{0,2}$", before)
+    return f"{guess[1]} or {answer}" if guess else answer
 
 
 def read_box(content: str, question: Question) -> str:
+    content = _STYLING.sub("", content).strip()
     while content.startswith("{") and closing_bracket(content, 1) == len(content) - 1:
         content = content[1:-1].strip()
     text = re.fullmatch(r"\\text\w* ?\{([^{}]*)\}", content)
     prose = text[1] if text else content
+    if text and question.choices and (option := read_option(prose, question)):
+        return option
+    if (counted := re.fullmatch(r"([\d.,]+) ?\\text\{([a-z ]+ \d[^{}]*)\}", content)) and " or " not in content:
+        return read_phrase(f"{counted[1]} {counted[2].strip()}", question)
     if re.search(r"\d", prose) and has_words(prose) and (text or "\\" not in content.replace(r"\$", "")):
         return read_phrase(prose, question)
-    return result_of(content)
+    return result_of(content, is_answer=True)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from .markup import LONGEST_ANSWER, has_variables, has_words, lines_of, math_spans, sentences_of
+from .markup import LONGEST_ANSWER, has_variables, has_words, lines_of, listed_items, math_spans, sentences_of
+from .options import picked_option
 from .phrases import read_phrase
-from .question import Question
+from .question import Question, digits_of
 from .sentences import read_sentence
 
 _TITLE = re.compile(r"[-#*\s\d.]*(?:(?i:step) \d+[:.] *)?([A-Za-z][A-Za-z' /(),-]{2,70}?)[ \t-]*(:|$)")
@@ -22,7 +23,6 @@ _IGNORED = re.compile(
     r"(?i)\b(?:previous|initial|earlier|original|wrong|incorrect)(?:ly)? (?:\w+ )?(?:answer|response)(?!.*\b(?:is|was) "
     r"(?:indeed |actually )?(?:correct|right))|^let me know|^(?:note|remember)\b|\?\W{0,5}$"
 )
-_CHOSEN = re.compile(r"\b(?i:option|choice)\W{1,3}([A-J])\b|(?<!\w)\(([A-J])\)|(?:\bis|^) ?([A-J])(?:[.)]|$| is\b)")
 _PREDICATE = re.compile(r".*\b(?:is|are|was|be) (?:an? |the |on )?((?:not )?[A-Za-z]+(?: (?:or )?[A-Za-z]+)?)\W*")
 _MOST_LINES, _MOST_SENTENCES = 400, 60
 
@@ -34,6 +34,10 @@ def closing_answer(text: str, question: Question, bold: Sequence[str]) -> str:
     asides = [sentence for sentence, is_aside in sentences if is_aside]
     if in_words := _answer_in_words(main or asides, question):
         return in_words
+    if listed := _closing_list(text):
+        return listed
+    if opening := _answer_given_first(sentences, question, bold):
+        return opening
     doubtful = ""
     for part in (main, asides):
         for sentence in reversed(part[-_MOST_SENTENCES:]):
@@ -45,6 +49,26 @@ def closing_answer(text: str, question: Question, bold: Sequence[str]) -> str:
                 if part is main and reading.confidence > -3:
                     doubtful = doubtful or reading.answer
     return doubtful
+
+
+def _closing_list(text: str) -> str:
+    """Values in bullets under a line such as "The roots are:"."""
+    _, lead, tail = text[-LONGEST_ANSWER:].rpartition(" are:\n")
+    items = listed_items(lines_of(tail))
+    return ", ".join(items) if lead and len(items) == len(lines_of(tail)) > 1 else ""
+
+
+def _answer_given_first(sentences: list[tuple[str, bool]], question: Question, bold: Sequence[str]) -> str:
+    """A reply may open with its answer, as its only bold quantity, and explain it afterwards."""
+    emphasised = [
+        passage for passage in bold if re.search(r"\d", passage) and not re.match(r"(?i)step|\d+\.\s", passage)
+    ]
+    if len(emphasised) != 1 or not sentences or emphasised[0] not in sentences[0][0] or sentences[0][1]:
+        return ""
+    reading = read_sentence(sentences[0][0], question, bold)
+    is_given = reading is not None and (digits_of(reading.answer), "") in question.givens
+    concludes = any(_CONCLUSION.match(sentence) for sentence, _ in sentences[1:])
+    return reading.answer if reading and not is_given and not concludes else ""
 
 
 def _sentences(text: str) -> Iterator[tuple[str, bool]]:
@@ -69,16 +93,13 @@ def _answer_in_words(sentences: list[str], question: Question) -> str:
     if not sentences:
         return ""
     last = sentences[-1]
-    if question.choices:
-        for sentence in (last, sentences[0]):
-            letters = ["".join(groups) for groups in _CHOSEN.findall(sentence)]
-            if letters and not re.search(r"(?i)\b(?:not|incorrect|wrong)\b|n't", sentence):
-                return " or ".join(dict.fromkeys(letters))
+    if question.choices and (option := picked_option(sentences)):
+        return option
     if re.match(r"(?i)(?:is|are|does|do|can|will|was|did)\b", question.request) or not re.search(
         r"\d", "".join(sentences)
     ):
         for sentence in (last, sentences[0]):
-            if verdict := re.match(r"(?i)(?:(?:so|therefore|thus),? )?(yes|no)[,.!]", sentence):
+            if verdict := re.match(r"(?i)(?:(?:so|therefore|thus),? )?(yes|no|true|false)[,.!](?! I )", sentence):
                 return verdict[1]
     if described := re.search(r"(?i)(?<!for )\b(?:no (?:real )?(?:solutions?|roots)|(?:all|every) real\b.*)", last):
         return read_phrase(described[0], question)
@@ -88,7 +109,8 @@ def _answer_in_words(sentences: list[str], question: Question) -> str:
         if is_put_forward and has_variables(content) and not has_words(content):
             return read_phrase(last[start:], question)
     wants_word = re.search(
-        r"(?i)\b(?:who|which|what (?:day|colou?r|month|direction|type|kind))\b|\w,? or \w+\?", question.request
+        r"(?i)\b(?:who|which|what (?:is the (?:name|capital)|day|colou?r|month|direction|type|kind))\b|\w,? or \w+\?",
+        question.request,
     )
     predicate = _PREDICATE.fullmatch(last[-300:])
     if predicate and wants_word and not question.counted and (_CONCLUSION.match(last) or len(sentences) == 1):

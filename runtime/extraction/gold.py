@@ -4,12 +4,12 @@ import re
 
 from .boxes import boxes_in, read_box
 from .commitment import committed_answer
-from .markup import LONGEST_ANSWER, has_words, math_spans, without_emphasis
-from .mentions import mentions_in, result_of
+from .markup import LONGEST_ANSWER, has_words, without_emphasis
+from .number_words import NUMBER_WORDS
 from .phrases import read_phrase
 from .question import Question
 
-_PLACEHOLDER = re.compile(r"(?i)n/a|nan|null|tbd|todo|#[A-Z/0]+[!?]?|\W*")
+_PLACEHOLDER = re.compile(r"(?i)n/a|nan|null|tbd|todo|see (?:the )?(?:solution|above|below)|#[A-Z/0]+[!?]?|\W*")
 _DANGLING = re.compile(r"(?:[\^_=/+]|\\(?:[dt]?frac(?:\{[^{}]*\})?|sqrt|times|cdot))$")
 _WANTS_ALL = re.compile(r"(?i)separated by commas|\b(?:find|enter|list) all\b")
 
@@ -28,27 +28,21 @@ def gold_answer(gold: str, question: Question) -> str:
         or (_PLACEHOLDER.fullmatch(text) and text not in ("∞", "∅", "-∞"))
     ):
         return ""
-    text = " ".join(text.split())
+    text = re.sub(r"(?i)^(?:ans|approx)[.:] ?", "", " ".join(text.split()))
     answer = read_phrase(text, Question(""))
     if not has_words(text) or has_words(answer) or re.fullmatch(r"\(?[A-J]\)?.*|(?i:yes|no|true|false)", answer):
         return answer
-    mentions = mentions_in(text)
-    if not mentions or ", " in answer or " or " in answer or " to " in answer:
-        return answer if _is_whole(text, answer) else text
-    if len(mentions) == 1 and not re.search(r"\b(?:for|where|if|and|or|except)\b", text) and not _is_formula(text):
-        return answer
-    return "" if re.search(r"\d[^.]*\b(?:so|therefore|thus|then)\b|\d ?= ?\W?\d|\. [A-Z]", text) else text
+    if re.search(r"\d[^.]*\b(?:so|therefore|thus|then)\b|\d ?= ?\W?\d.*[a-z]{3}|\. [A-Z]", text):
+        return ""
+    # A quantity may have a unit after it or a short sentence around it. Any other words may matter.
+    is_quantity = re.match(r"(?i)(?:about |approximately |negative |minus )?\W{0,2}\d", text) or re.match(
+        NUMBER_WORDS, text
+    )
+    is_sentence = re.fullmatch(r"[A-Z][^\d$]*\W?\d[\d.,]*[^\d$]*\.", text)
+    is_all_there = re.findall(r"\d+", text) in (re.findall(r"\d+", answer), [])
+    return answer if (is_quantity or is_sentence) and is_all_there else text
 
 
 def _is_broken(text: str) -> bool:
     bare = re.sub(r"\\[{}]", "", text)
     return bare.count("{") != bare.count("}") or _DANGLING.search(bare.strip("$ ")) is not None
-
-
-def _is_whole(text: str, answer: str) -> bool:
-    """Whether `answer` left out nothing but linking words and units."""
-    return re.findall(r"\d+", text) == re.findall(r"\d+", answer) and len(re.findall("[A-Za-z]{3,}", text)) <= 3
-
-
-def _is_formula(text: str) -> bool:
-    return any(result_of(content) != content or re.search("[A-Za-z]", content) for _, _, content in math_spans(text))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 LONGEST_ANSWER = 2000
 
@@ -37,7 +38,7 @@ def has_words(text: str) -> bool:
 
 def has_variables(text: str) -> bool:
     """Whether mathematics holds a letter that stands alone, other than the x of "3 x 4"."""
-    bare = re.sub(r"\\[A-Za-z]+|(?<=\d) ?x ?(?=\W?\d)", " ", _TEXT.sub("", text))
+    bare = re.sub(r"\\[A-Za-z]+|(?<=\d) ?x ?(?=[^\w+=-]?\d)", " ", _TEXT.sub("", text))
     return re.search(rf"(?<![A-Za-z])(?!{FUNCTIONS}|pi)[A-Za-z]", bare) is not None
 
 
@@ -54,11 +55,11 @@ def math_spans(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def without_emphasis(text: str) -> tuple[str, list[str]]:
-    """The text without Markdown's emphasis and code marks, and the short passages that were bold."""
+    """The text without emphasis, code marks and what is struck out; and the short passages that were bold."""
     bold = [strong[2] for strong in _STRONG.finditer(text) if len(strong[2]) <= 40] if "**" in text else []
     if "*" in text or "_" in text:
         text = _WEAK.sub(r"\2", _STRONG.sub(r"\2", text))
-    return re.sub(r"```[a-z]*|`", "", text), bold
+    return re.sub(r"```[a-z]*|`|~~[^~\n]{1,100}~~|</?(?:b|i|u|em|strong)>", "", text), bold
 
 
 def lines_of(text: str) -> list[str]:
@@ -71,6 +72,12 @@ def sentences_of(line: str, *, is_whole: bool = True) -> list[str]:
     """A whole line may open with a bullet or a step's number, which is no part of its first sentence."""
     bullet = _BULLET.match(line) if is_whole else None
     return _SENTENCE_END.split(line[bullet.end() if bullet else 0 :].strip())
+
+
+def listed_items(lines: list[str]) -> list[str]:
+    """The values in the bulleted or numbered lines at the start of `lines`, as far as they hold nothing else."""
+    items = (re.fullmatch(r"\s*(?:[-*•]|\d\d?[.)]) +([^=]{0,8}=?[^=]{1,80}?)[.,]?\s*", line) for line in lines[:30])
+    return [item[1] for item in takewhile(lambda item: item and not has_words(item[1]), items) if item]
 
 
 def split_outside_brackets(text: str, separator: str) -> tuple[list[str], list[str]]:

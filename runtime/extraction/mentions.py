@@ -21,12 +21,12 @@ _DATE = rf"(?:{_MONTH}) \d{{1,2}}(?:st|nd|rd|th)?\b"
 _NUMBER = (
     r"\d{1,3}(?:[ \u00a0\u2009\u202f]\d{3})+(?![\d/])(?:\.\d+)?"
     r"|\d+(?:(?:,(?:\\!)?|\{,\}|\\,|:)\d+)*(?:\.\d+)?(?:[eE][-+]?\d+)?(?: \d+/\d+| ?[¼-¾⅐-⅞]| ?(?=\\[dt]?frac))?"
-    r"|(?<![\w.])\.\d+"
+    r"(?:(?<=\d\d)\.\.\.(?! no))?|(?<![\w.])\.\d+"
 )
 _ATOM = "|".join(
     [
         _NUMBER,
-        rf"(?<![A-Za-z])(?:(?:{FUNCTIONS})(?=[(\d_])|pi\b)",
+        rf"(?<![A-Za-z])(?:(?:{FUNCTIONS})(?=[(\d_])|(?:pi|infinity)\b)",
         r"\\(?!text|mathrm|mbox|q?quad)[A-Za-z]+ ?(?=[\d\\{(])|\\(?!text|mathrm|mbox|q?quad)[A-Za-z]+|\\?%",
         _nested(r"\\?\{", "[^{}]", r"\}"),
         _nested(r"[(\[]", r"[^()\[\]]", r"[)\]]"),
@@ -43,10 +43,10 @@ _RUN = re.compile(
     rf"{_CLOCK}|{_DATE}|(?P<words>{NUMBER_WORDS})|(?<![\w)\]}}%.]){_SIGN}(?>{_ATOM})"
     rf"(?:(?: {{0,3}}(?:{_OPERATOR}) {{0,3}}{_SIGN}| x (?=10\^)|(?<=\)) (?=\()| (?=[π√%]|pi\b))?(?>{_ATOM})){{0,200}}"
 )
-_SUFFIX = re.compile(rf" ?(?:\\?%|per ?cent\b)| (?:{'|'.join(SCALES)})\b| (?:squared|cubed|factorial)\b")
+_SUFFIX = re.compile(rf" ?(?:\\?%|per ?cent\b)| (?:{'|'.join(SCALES)})s?\b|¢| (?:squared|cubed|factorial)\b")
 _UNIT = re.compile(rf" ?({UNIT})((?:,? (?:and )?\d+ (?:{UNIT})){{0,2}})")
 _PARENTHESES = re.compile(r"(?<!\\)\([^()]{1,300}\)")
-_QUANTITY = re.compile(r"[\dπ∞¼-¾⅐-⅞]|\\(?:pi|infty|frac|sqrt|emptyset|varnothing|mathbb)|\bpi\b")
+_QUANTITY = re.compile(r"[\dπ∞¼-¾⅐-⅞]|\\(?:pi|infty|frac|sqrt|emptyset|varnothing|mathbb)|\b(?:pi|infinity)\b")
 
 
 @dataclass(frozen=True)
@@ -101,11 +101,19 @@ def _with_context(sentence: str, start: int, end: int, text: str, in_words: bool
     return Mention(value, start, end, unit, is_result, in_words)
 
 
-def result_of(math: str) -> str:
-    """What a calculation comes to. An equation, an inequality or a named value stays whole."""
-    if re.search(r"\\begin\{(?:align|eqnarray|gather|equation|split)", math):
-        rows = re.sub(r"\\(?:begin|end)\{(?:align|eqnarray|gather|equation|split)[a-z]*\*?\}|&", "", math)
-        math = split_outside_brackets(rows.strip().removesuffix("\\\\"), r"\\\\")[0][-1]
+def result_of(math: str, *, is_answer: bool = False) -> str:
+    """What a calculation comes to. An equation, an inequality or a named value stays whole.
+
+    Rows that each give a variable's value are working, of which the last counts, unless the whole `is_answer`.
+    """
+    if re.search(r"\\begin\{(?:align|eqnarray|gather|equation|split)|^\\begin\{cases\}[^&]*$", math):
+        rows = re.sub(r"\\(?:begin|end)\{(?:align|eqnarray|gather|equation|split|cases)[a-z]*\*?\}|&", "", math)
+        lines = split_outside_brackets(rows.strip().removesuffix("\\\\"), r"\\\\")[0]
+        math = (
+            ", ".join(lines)
+            if is_answer and all(re.fullmatch(r"[A-Za-z] ?=[^=]+", line) for line in lines)
+            else lines[-1]
+        )
     math = re.sub(r"(?<!\.)(?<!\\right)(?<![ap]\.m)[.,]$", "", math.strip()).strip()
     if not re.search(r"=|≈|\\approx", math):
         return math

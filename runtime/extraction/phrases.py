@@ -5,14 +5,11 @@ from collections.abc import Sequence
 
 from .markup import LONGEST_ANSWER, has_words, math_spans
 from .mentions import result_of
+from .options import read_option
+from .qualifiers import is_qualified
 from .question import Question
 from .sentences import read_sentence
 
-_OPTION = r"(?:(?i:option|choice|letter) )?"
-_CHOICE = re.compile(rf"{_OPTION}(?:\(([A-Ja-j])\)(?=$|[ .,:])|([A-J])(?:\)|[.:] |$|(?=,? (?!or\b|and\b)[a-z(])))")
-_ANOTHER_CHOICE = re.compile(
-    rf"(?:\bor|\band|^,|^/) ?(?:maybe |possibly |perhaps )?{_OPTION}\(?([A-J])(?:\)|\b(?! [a-z]))"
-)
 # A description of many values must not shrink to a number in it.
 _DESCRIPTION = re.compile(
     r"(?i)(?:the set of )?(?:(?:all|every|any|no|only|odd|even)(?: [a-z-]+){0,3} "
@@ -20,6 +17,8 @@ _DESCRIPTION = re.compile(
     r"|(?:the )?(?:multiples|powers|divisors|factors) of|(?:the )?(?:square|cube) root of)"
 )
 _VERDICT = re.compile(r"(?i)(yes|no|true|false)(?:[,.!;:]| [-\u2013\u2014]|$)")
+_GIVING_UP = re.compile(r"(?i)(?:unknown|unclear|unable to|sorry|let me|I (?:am|do|can)|not sure)")
+_DEFINING = re.compile(r"(?<=[$)]),? (?:where|with|for) (?:\$|\\\()?[A-Za-z](?:\$|\\\))? (?:is|being) .*")
 _REASON = re.compile(r"(?:,? (?:because|since|as|which)\b|; | [-\u2013\u2014] | \((?!or\b)[a-z]{2,} ).*")
 _TRAILING_WORDS = re.compile(r"(?:,? (?!or\b|and\b)[A-Za-z]{2,20}){1,6}$")
 
@@ -27,17 +26,23 @@ _TRAILING_WORDS = re.compile(r"(?:,? (?!or\b|and\b)[A-Za-z]{2,20}){1,6}$")
 def read_phrase(phrase: str, question: Question, bold: Sequence[str] = ()) -> str:
     """Mathematics and short text are kept whole; prose gives the quantity that it puts forward."""
     phrase = _unwrapped(phrase)
-    if choice := _choice(phrase, question):
+    if choice := read_option(phrase, question):
         return choice
     if verdict := _VERDICT.match(phrase):
-        return verdict[1]
+        other = re.search(r"(?i)\bor (?:maybe |perhaps |possibly )?(yes|no|true|false)\b", phrase)
+        return f"{verdict[1]} or {other[1]}" if other else verdict[1]
+    if _GIVING_UP.match(phrase):
+        return ""
+    if is_qualified(phrase):
+        return phrase.removeprefix("that ")
+    phrase = _DEFINING.sub("", phrase)
     spans = list(math_spans(phrase))
     if len(spans) == 1 and spans[0][:2] == (0, len(phrase)):
         return result_of(spans[0][2])
     if is_mathematics(phrase):
         return result_of(phrase) if re.search(r"[^\W_]|[∞∅]", phrase) else ""
     if _DESCRIPTION.match(phrase):
-        return _REASON.sub("", phrase)
+        return phrase if re.search(r"except|exclud|≠|\\ne", phrase) else _REASON.sub("", phrase)
     bare = _TRAILING_WORDS.sub("", phrase)
     if "\\begin" in bare and not has_words(bare):
         return bare
@@ -49,28 +54,13 @@ def read_phrase(phrase: str, question: Question, bold: Sequence[str] = ()) -> st
 
 def is_mathematics(phrase: str) -> bool:
     """Whether `phrase` is one expression, or a list of them, with no prose and no remark in parentheses."""
-    return not has_words(phrase) and not re.search(r"\d [a-zL]{1,2}(?:/[a-z]+)?$|\d \(.*[\d%]\)$", phrase)
+    return not has_words(phrase) and not re.search(r"\d (?:[a-zL]{1,2}(?:/[a-z]+)?|[NVWJK])$|\d \(.*[\d%]\)$", phrase)
 
 
 def _unwrapped(phrase: str) -> str:
     phrase = phrase[:LONGEST_ANSWER].strip().lstrip(":").strip()
     phrase = re.sub(r"(?<!\.\.)(?<![ap]\.m)(?<!\\right)[.,;]$|[ \u2705\u2713\u2714\u25a0\u220e\ufe0f]+$", "", phrase)
-    phrase = re.sub(r"^\*+ ?| ?\*+$", "", phrase).strip(" \"'\u201c\u201d")
+    phrase = re.sub(r"^\*+ ?| ?\*+$|^(?:Rs\.?|USD?|INR|EUR) ?(?=\$?\d)|。$", "", phrase).strip(" \"'\u201c\u201d")
     if slot := re.fullmatch(r"<([^<>,]*)>|\[([A-Za-z ]{4,})\]", phrase):  # Models copy a prompt's "Answer: <…>".
         return "" if re.search("answer|number|value", slot[0]) else slot[1] or slot[2]
     return phrase
-
-
-def _choice(phrase: str, question: Question) -> str:
-    """A letter, with the option's text if that is given too, so that either can be checked."""
-    match = _CHOICE.match(phrase)
-    if match is None:
-        return ""
-    letter, rest = (match[1] or match[2]).upper(), phrase[match.end() :].strip(" .:")
-    is_marked = match[0].rstrip() != letter
-    if not is_marked and (not question.choices or (letter in "AI" and not re.match(r"is\b|,|\(|because|$", rest))):
-        return ""
-    if others := _ANOTHER_CHOICE.findall(rest):
-        return " or ".join([letter, *others])
-    rest = _REASON.sub("", f" {rest}").strip(" ,")
-    return f"({letter}) {rest}" if rest and not has_words(rest) else letter

@@ -4,8 +4,14 @@ import re
 
 from .question import Question, digits_of
 
-_THINKING_ENDS = re.compile(r"</(?:think|thinking|thought|scratchpad)>|\[/THINK\]", re.IGNORECASE)
-_THINKING_STARTS = re.compile(r"<(?:think|thinking|thought|scratchpad)>|\[THINK\]", re.IGNORECASE)
+_THINKING_ENDS = re.compile(
+    r"</(?:think|thinking|thought|scratchpad)>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>",
+    re.IGNORECASE,
+)
+_THINKING_STARTS = re.compile(
+    r"<(?:think|thinking|thought|scratchpad)>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis",
+    re.IGNORECASE,
+)
 _TURN_ENDS = re.compile(r"<\|(?:im_end|im_start|eot_id|endoftext|end_of_text)\|>|<end_of_turn>|</s>")
 _LABELLED = re.compile(
     r"^[#\[ \t]*(?:(?:new|next|another|similar|practice|bonus|follow-up|extra) )?"
@@ -13,6 +19,7 @@ _LABELLED = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _ASKS = re.compile(r"\b(?:how (?:many|much|long|far|old|fast)|what|which)\b[^?\n]{0,300}\?", re.IGNORECASE)
+_TASK = re.compile(r"(?<=\n\n)([A-Z][^\n.=\d]{1,200}\d[^\n=]{0,300}\. (?:Find|Calculate|Compute) [^\n=]{1,200})(?=\n)")
 _MUSING = re.compile(r"\b(?:wait|hmm+|but|however|I|we|me|let's|check|asks?|asked|asking|question)\b", re.IGNORECASE)
 _ANSWERED = re.compile(
     r"\\boxed\s*\{[^}]|#### ?(?:\S+[ \t]*$|\W?\d(?!\. ))|^A: \W?\d|\bfinal answer\s*$"
@@ -45,8 +52,8 @@ def answering_part(text: str, question: Question) -> str:
         before = text[start:at]
         if _is_part_of(wording, question, before):
             continue
-        is_new_problem = question.text and _LABELLED.match(text, at) and _ASKS.search(wording)
-        if _ANSWERED.search(before) or (is_new_problem and re.search(r"= ?\W?\d", before)):
+        is_new_problem = _LABELLED.match(text, at) and _ASKS.search(wording) and _has_new_numbers(wording, before)
+        if _ANSWERED.search(before) or (is_new_problem and re.search(r"[a-z=] \W?\d[^?]*$", before[-200:])):
             text = text[:at]
             break
     text = text[start:]
@@ -56,6 +63,7 @@ def answering_part(text: str, question: Question) -> str:
 def _questions_in(text: str) -> list[tuple[int, str]]:
     """Where each line that poses a problem starts, and its words."""
     found = {label.start(): label[1] for label in _LABELLED.finditer(text)}
+    found |= {task.start(1): task[1] for task in _TASK.finditer(text)}
     if "?" in text:
         position = 0
         for line in text.split("\n"):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .markup import LONGEST_ANSWER, has_variables
 from .mentions import Mention, mentions_in
+from .qualifiers import qualified
 from .question import Question, digits_of, stem
 from .units import CURRENCY, read_unit
 
@@ -21,10 +22,10 @@ _SETTING = re.compile(
 )
 _LABEL = re.compile(r"\b(?:step|part|case|option|method|day|week|year|month|problem|question|equation|base|mod) $")
 _DENIED = re.compile(r"(?:\bnot|n't|\binstead of|\brather than|\bnever|≠) (?:be |equal to |the |an? )?$")
-_THAN = "(?:more|less|fewer|greater|smaller|larger) than(?: or equal to)?"
-_BOUND = re.compile(rf"(?:^|\b(?:is|be|are) )({_THAN}|over|under) $")
-_OPEN_ENDED = re.compile(r" or (?:more|less|fewer|greater|higher|lower|so)\b")
-_SUBORDINATE = re.compile(r"\b(?:since|because|if|when|whenever|given|assuming|although|while|where|which|as|after)\b")
+_DISBELIEVED = re.compile(r"\bcannot be $|(?:n't|\bnot) (?:think|believe|true)\b[^,;.]*$|\bwould look like\W*$")
+_SUBORDINATE = re.compile(
+    r"\b(?:since|because|if|without|when|whenever|given|assuming|although|while|where|which|as|after)\b"
+)
 _CLAUSE_BREAK = re.compile(r"[,;:] ")
 _CONCLUDING = re.compile(r"\b(?:so|therefore|thus|hence|giving|leaving|which (?:means|gives|leaves|rounds)|round\w*)\b")
 _MAYBE = r"(?:maybe|perhaps|possibly|else|even|it (?:could|might|may) (?:also )?be|could (?:also )?be)"
@@ -58,14 +59,11 @@ def read_sentence(
         scores[0] += 0.25 if not opens or _is_operand(sentence, mentions[0]) else 8
     best = max(range(len(mentions)), key=lambda index: (scores[index], index))
     before = sentence[: mentions[best].start].lower()
-    if _DENIED.search(before):
+    if _DENIED.search(before[-40:]) or _DISBELIEVED.search(before[-80:]):
         return None
     answer = _with_neighbours(sentence, mentions, best, question)
-    if bound := _BOUND.search(before):
-        answer = f"{bound[1]} {answer}"
-    elif open_ended := _OPEN_ENDED.match(sentence, mentions[best].end):
-        answer += open_ended[0]
-    elif stated and best == 0 and before.endswith(" or "):
+    answer = qualified(answer, before, sentence[mentions[best].end :], question)
+    if stated and best == 0 and before.endswith(" or ") and not answer.startswith("\\pm"):
         answer = sentence
     return Reading(answer, scores[best])
 
@@ -93,9 +91,17 @@ def _score(sentence: str, mention: Mention, question: Question, bold: Sequence[s
         (-2, mention.text.startswith("(") and "," not in mention.text),
         (-4, re.match(r"-[a-z]|(?:st|nd|rd|th)\b", after) or _LABEL.search(near)),
         (-6, _is_operand(sentence, mention)),
+        (-9, re.search(r"\b(?:without|if|had)\b.*\bwould\b", before) or _is_exponent(near)),
         (-9, _DENIED.search(near)),
     )
     return 0.5 + sum(weight for weight, present in evidence if present)
+
+
+def _is_exponent(before: str) -> bool:
+    return (
+        re.search(r"\d (?:raised )?to the (?:power (?:of )?)?$|\d (?:times the square )?root (?:of )?$", before)
+        is not None
+    )
 
 
 def _is_operand(sentence: str, mention: Mention) -> bool:
@@ -147,7 +153,14 @@ def _link(sentence: str, left: Mention, right: Mention) -> str:
     if alternative := _ALTERNATIVE.fullmatch(between):
         # Other units say the same thing again: 24 eggs, or 2 cartons.
         ours, theirs = _following_words(sentence, left)[:1], _following_words(sentence, right)[:1]
-        restated = ours and theirs and ours != theirs and (left.unit or alternative[1]) and "or" not in ours
+        restated = (
+            ours
+            and theirs
+            and ours != theirs
+            and left.text != right.text
+            and (left.unit or alternative[1])
+            and "or" not in ours
+        )
         return "" if restated and theirs != ["or"] else " or "
     if between == " to " and not re.search(r"\bfrom $", sentence[: left.start].lower()):
         return " to "

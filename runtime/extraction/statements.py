@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .boxes import boxes_in, last_group
-from .markup import LONGEST_ANSWER, has_words, lines_of, sentences_of
+from .markup import LONGEST_ANSWER, has_words, lines_of, listed_items, sentences_of
+from .options import lists_options
 from .phrases import read_phrase
 from .question import Question
 from .sentences import read_sentence
@@ -13,8 +14,8 @@ from .sentences import read_sentence
 _MARKER = re.compile(
     r"""(?P<hashes>(?<![\#\w])\#{4}(?!\#))
     | (?P<letter>^A:)
-    | <answer>
-    | \b(?:answers?|final\ result|correct\ (?:option|choice))
+    | <answer> | <\|begin_of_box\|> | 答案[是为:\uff1a]
+    | (?<![A-Za-z])(?:answers?|final\ result|correct\ (?:option|choice))
       (?: (?P<verb>(?:\ (?:to|for)\ (?:the|this|your)\ (?:\w+\ )?(?:question|problem))?,?
             (?:\ (?:therefore|then|thus|here|now|still),?)?
             \ (?:is|are|remains|becomes|(?:would|should|must|will|could|might|may)\ be)\b[ \t]*:?)
@@ -25,7 +26,8 @@ _MARKER = re.compile(
 _NOT_MEANT = re.compile(
     r"(?:\b(?:previous|initial|earlier|original|prior|first|old|wrong|incorrect|given|proposed|student's|tempting|"
     r"naive|sample|example)(?: \w+)?|\b(?:if|whether|suppose|assume|assuming|ensure|sure|check|verify|"
-    r"(?:might|may|could) (?:think|say|guess)|thought|said)(?: that)? (?:the|your|my|our|this)(?: \w+)?) $",
+    r"(?:might|may|could|people|don't|not) (?:think|say|guess|believe)|thought|said|not true|at first glance,?)"
+    r"(?: that)? (?:the|your|my|our|this)(?: \w+)?) $",
     re.IGNORECASE,
 )
 _REMARK = re.compile(
@@ -33,6 +35,8 @@ _REMARK = re.compile(
     r"same|as follows|based|given|expressed|rounded|obtained|found|verified|confirmed|an? (?:whole|integer|positive))\b"
 )
 _INTRODUCTION = re.compile(r"(?i)answers?(?: (?:is|was|of|would be))?[\s:$\\(\[]*$")
+_DENIAL = re.compile(r"\b(?:is not|isn't|cannot be|would look like)[\s$\\(]*$")
+_SUPPOSING = re.compile(r"(?i)\b(?:if|without|had|unless)\b[^.]*$")
 _HEADING = re.compile(r"(?i)[#\s\d.):-]*(?:step \d+[:.] )?(?:\w+ ){0,3}")
 _SHORT = re.compile(r"\W{0,3}(?:(?:about|approximately) )?\S+(?: [A-Za-z]+){0,3}\W*")
 _MOST_MARKERS = 40
@@ -62,7 +66,8 @@ def statements_in(text: str, question: Question, bold: Sequence[str]) -> Iterato
             markers = markers[: len(markers) - len(own)]
             limit = min(group.start, own[0].start()) if own else group.start
             introduction = _INTRODUCTION.search(text, max(group.start - 30, 0), group.start)
-            if not (introduction and _is_disowned(text, introduction)):
+            is_denied = _DENIAL.search(text, max(group.start - 30, 0), group.start)
+            if not (is_denied or (introduction and _is_disowned(text, introduction))):
                 yield Statement(limit, group.end, group.content)
         elif statement := _read(text[:limit], markers.pop(), question, bold, after_box=bool(boxes)):
             limit = statement.start
@@ -78,15 +83,17 @@ def _read(
 ) -> Statement | None:
     lead = text[text.rfind("\n", 0, marker.start()) + 1 : marker.start()]
     is_advice = re.search(r"(?i)\w your $", lead[-10:])
+    if "would be" in marker[0] and _SUPPOSING.search(lead[-200:]):
+        return None
     if (
         _is_disowned(text, marker)
         or is_advice
         or (marker["heading"] is not None and not _HEADING.fullmatch(lead[-80:]))
     ):
         return None
-    rest = text[marker.end() : marker.end() + 2 * LONGEST_ANSWER].partition("</answer>")[0]
+    rest = text[marker.end() : marker.end() + 2 * LONGEST_ANSWER].partition("</answer>")[0].partition("<|")[0]
     lines = lines_of(rest)
-    if not lines:
+    if not lines or (lists_options(rest.lstrip()[:400]) and re.match(r"\s*\W*A[).:]", rest)):
         return None
     phrase, used = _first_phrase(lines, on_own_line=not rest.partition("\n")[0].strip())
     if marker[0].endswith(('":', '" :')):  # A field of a JSON object.
@@ -109,6 +116,8 @@ def _read(
 
 def _first_phrase(lines: list[str], on_own_line: bool) -> tuple[str, str]:
     """The sentence after a marker, with the mathematics that it leads up to; and the last of the text that it took."""
+    if on_own_line and len(items := listed_items(lines)) > 1:
+        return ", ".join(items), lines[len(items) - 1].strip()
     sentences = sentences_of(lines[0], is_whole=on_own_line)
     phrase = used = sentences[0]
     if re.fullmatch(r"[A-J]\.", phrase) and len(sentences) > 1 and not has_words(sentences[1]):
@@ -126,7 +135,8 @@ def _is_bare_answer(marker: re.Match[str], lines: list[str], rest: str, is_short
         return False
     if marker["letter"]:
         return not re.search(r"^B:", rest, re.MULTILINE) and (len(lines) == 1 or not has_words(line))
-    return len(lines) == 1 or bool(re.match(r"\W{0,3}\d|\\", line)) or not has_words(line)
+    is_a_heading = has_words(line) and len(lines) > 1 and ("=" in lines[1] or not re.match(r"\W{0,3}\d|\\", line))
+    return not is_a_heading
 
 
 def _says_how(phrase: str, question: Question) -> bool:

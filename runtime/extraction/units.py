@@ -45,12 +45,24 @@ _SIZES = {
     "degrees": {"degree deg": "1"},
     "radians": {"radian rad": "1"},
     "energy": {"J joule": "1", "kJ kilojoule": "1000"},
+    "particle energy": {"eV": "1", "keV": "1e3", "MeV": "1e6", "GeV": "1e9"},
+    "power": {"W watt": "1", "mW": "0.001", "kW kilowatt": "1000", "MW": "1e6"},
+    "frequency": {"Hz hertz": "1", "kHz": "1e3", "MHz": "1e6", "GHz": "1e9"},
+    "force": {"N newton": "1", "kN": "1000"},
+    "voltage": {"V volt": "1", "mV": "0.001", "kV": "1000"},
+    "pressure": {"Pa pascal": "1", "kPa": "1000", "atm": "101325"},
+    "resistance": {"ohm": "1"},
+    "amount": {"mol": "1"},
+    "kelvin": {"K kelvin": "1"},
+    "celsius": {"Celsius": "1"},
+    "fahrenheit": {"Fahrenheit": "1"},
     "length/time": {"mph": "0.44704", "kph kmph": "5/18"},
 }
 _POWERS = {"square": 2, "sq": 2, "squared": 2, "2": 2, "²": 2, "cubic": 3, "cubed": 3, "3": 3, "³": 3}
 
 CURRENCY = "$€£¥₹₣₺₩₽₪₱₫₦"
 SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+SCALES |= {"dozen": 12, "lakh": 10**5, "crore": 10**7}
 
 
 class Unit(NamedTuple):
@@ -65,7 +77,8 @@ _UNITS = {
     for name in names.split()
 }
 _NAME = "|".join(name + "s?" * (len(name) > 1) for name in sorted(_UNITS, key=len, reverse=True))
-_SIMPLE = rf"(?:(?:square|sq\.?|cubic) )?(?:{_NAME})(?![A-Za-z'\u2019])(?:\^\{{?[23]\}}?|[²³]| squared| cubed)?"
+_PREFIX = r"(?:(?:square|sq\.?|cubic|degrees?(?= [CF])) )?"
+_SIMPLE = rf"{_PREFIX}(?:{_NAME})(?![A-Za-z'\u2019])(?:\^\{{?[23]\}}?|[²³]| squared| cubed)?"
 UNIT = rf"{_SIMPLE}(?:(?: per | an | ?/ ?){_SIMPLE})?"
 _UNIT = re.compile(UNIT)
 
@@ -83,6 +96,6 @@ def read_unit(text: str) -> Unit | None:
 def _simple_unit(text: str) -> Unit:
     words = re.findall(r"[A-Za-z]+|[23²³]", text)
     power = next((_POWERS[word] for word in words if word in _POWERS), 1)
-    name = next(word for word in words if word not in _POWERS)
+    name = next(word for word in words if word not in _POWERS and not (word.startswith("degree") and words[-1] != word))
     unit = _UNITS.get(name) or _UNITS[name[:-1]]
     return unit if power == 1 else Unit(f"{unit.dimension}^{power}", unit.size**power)

@@ -1,0 +1,56 @@
+"""Words beside a quantity that change what it says, as in "negative 3", "3 out of 8" and "at least 12"."""
+
+import re
+
+from .question import Question
+
+_THAN = "(?:more|less|fewer|greater|smaller|larger) than(?: or equal to)?"
+_BEFORE = [
+    (r"plus or minus $", r"\pm {}"),
+    (r"(?:\bnegative|(?:^|\bis |: )minus) $", "-{}"),
+    (r"(?<!times the )\bsquare root of $", r"\sqrt{{{}}}"),
+]
+_AFTER = [
+    (r" (?:out of|over) (\d+)\W*$", "{}/{}"),
+    (r" (?:raised )?to the (?:power (?:of )?)?(\d+)(?:st|nd|rd|th)?(?: power)?\b", "{}^{{{}}}"),
+    (r" (?:times the square root of|root) (\d+)", r"{}\sqrt{{{}}}"),
+]
+_BOUND = re.compile(
+    rf"(?:^|\b(?:is|be|are) )((?:not )?(?:{_THAN}|over|under|half of|twice|anything but|divisible by|"
+    r"an? (?:multiple|power|factor|divisor) of|(?P<extreme>at least|at most))) $"
+)
+_ASKS_FOR_AN_EXTREME = re.compile(r"(?i)least|most|minim|maxim|smallest|largest|fewest|greatest|enough|need")
+_UNFINISHED = re.compile(
+    r" (?:or (?:more|less|fewer|greater|higher|lower|so)\b|(?:(?:third|four|fif|six|seven|eigh|nin|ten)(?:th)?s|halves|"
+    r"(?:hundred|thousand)ths?)\b|remainder \d+|(?:plus|minus) [a-z]\b|(?:and|or) (?:all|every|any|odd|even) [a-z ]+)"
+)
+
+# Cases, a condition on a variable, or a family of values: no one quantity in such a phrase is its answer.
+_QUALIFIED = re.compile(
+    r"\b(?:if|when)\b.*\d.*\b(?:if|when|otherwise)\b|\bif\b.*\botherwise\b"
+    r"|\bfor (?:all |some |any |every )?(?:odd|even|prime|non-?\w+|positive|integers?|which)\b"
+    r".*(?:\b[a-z]\b(?<!\ba)|\$)"
+    r"|\bfor some \$?[a-z]\b|\bfor \$?[a-z] ?(?:[<>≥≤]|\\[gl]e)"
+    r"|[a-z].*, where \$?\\?[a-z]+ ?(?:[=<>≠]|\\(?:ne|[gl]e|in))"
+    r"|\bif \$?[a-z]\$? is\b|^(?:that )?\$?[a-z]\$? (?:is|must be) (?:not |an? )*"
+    r"(?:divisible|multiple|power|prime|odd|even|perfect|composite|congruent)"
+)
+
+
+def qualified(answer: str, before: str, after: str, question: Question) -> str:
+    """`answer` with what the words `before` it, in lower case, and `after` it make of it."""
+    for pattern, form in _BEFORE:
+        if re.search(pattern, before[-40:]):
+            return form.format(answer)
+    for pattern, form in _AFTER:
+        if (match := re.match(pattern, after)) and not (question.counted and "/" in form):
+            return form.format(answer, match[1])
+    bound = _BOUND.search(before)
+    if bound and not (bound["extreme"] and _ASKS_FOR_AN_EXTREME.search(question.request)):
+        return f"{bound[1]} {answer}"
+    unfinished = _UNFINISHED.match(after)
+    return answer + unfinished[0] if unfinished else answer
+
+
+def is_qualified(phrase: str) -> bool:
+    return len(phrase) <= 300 and _QUALIFIED.search(phrase) is not None
