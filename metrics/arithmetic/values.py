@@ -1,0 +1,103 @@
+"""Exact arithmetic of bounded size, which also tracks how far rounded inputs could move a result."""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Self
+
+_MOST_BITS = 2000
+_LARGEST_FACTORIAL = 200
+
+
+class UnreadableError(ValueError):
+    """The text is not certainly a calculation, or has no rational value of a modest size."""
+
+
+@dataclass(frozen=True)
+class Value:
+    """`exact` takes each number as written. With the digits that rounding may have dropped, it is `low` to `high`."""
+
+    exact: Fraction
+    low: Fraction
+    high: Fraction
+
+    def __post_init__(self) -> None:
+        if self.bits > _MOST_BITS:
+            raise UnreadableError
+
+    @classmethod
+    def of(cls, number: Fraction | int) -> Self:
+        return cls(Fraction(number), Fraction(number), Fraction(number))
+
+    @property
+    def bits(self) -> int:
+        return max(part.bit_length() for end in (self.exact, self.low, self.high) for part in end.as_integer_ratio())
+
+    def __neg__(self) -> "Value":
+        return Value(-self.exact, -self.high, -self.low)
+
+    def __add__(self, other: "Value") -> "Value":
+        return self._with(other, operator.add)
+
+    def __mul__(self, other: "Value") -> "Value":
+        return self._with(other, operator.mul)
+
+    def __truediv__(self, other: "Value") -> "Value":
+        if other.low <= 0 <= other.high:
+            raise UnreadableError
+        return self._with(other, operator.truediv)
+
+    def __pow__(self, other: "Value") -> "Value":
+        power, degree = other.exact.as_integer_ratio()
+        base = self if degree == 1 else self._root(degree)
+        if base.bits * abs(power) > 2 * _MOST_BITS or other.low != other.high or (power <= 0 and not base.exact):
+            raise UnreadableError
+        ends = [end ** abs(power) for end in (base.low, base.high)]
+        ends += [Fraction(0)] if base.low <= 0 <= base.high else []
+        raised = Value(base.exact ** abs(power), min(ends), max(ends))
+        return raised if power >= 0 else Value.of(1) / raised
+
+    def factorial(self) -> "Value":
+        return Value.of(math.factorial(self._count()))
+
+    def choose(self, other: "Value") -> "Value":
+        return Value.of(math.comb(self._count(), other._count()))
+
+    def _with(self, other: "Value", operation: Callable[[Fraction, Fraction], Fraction]) -> "Value":
+        if self.low == self.high and other.low == other.high:
+            return Value.of(operation(self.exact, other.exact))
+        ends = [operation(ours, theirs) for ours in (self.low, self.high) for theirs in (other.low, other.high)]
+        return Value(operation(self.exact, other.exact), min(ends), max(ends))
+
+    def _count(self) -> int:
+        if self.exact.denominator != 1 or not 0 <= self.exact <= _LARGEST_FACTORIAL:
+            raise UnreadableError
+        return int(self.exact)
+
+    def _root(self, degree: int) -> "Value":
+        if self.exact < 0 or degree > 12:
+            raise UnreadableError
+        return Value.of(Fraction(*(_whole_root(part, degree) for part in self.exact.as_integer_ratio())))
+
+
+def _whole_root(number: int, degree: int) -> int:
+    root = 1 << (number.bit_length() // degree + 1)
+    while root**degree > number:
+        root = ((degree - 1) * root + number // root ** (degree - 1)) // degree
+    if root**degree != number:
+        raise UnreadableError
+    return root
+
+
+def read_decimal(text: str) -> Value:
+    """0.33 and 16.7 may have been rounded or cut. Short decimals, such as 0.3, 2.5, 0.75 and 4.20, are exact."""
+    whole, _, decimals = "".join(character for character in text if character in "0123456789.").partition(".")
+    if len(whole + decimals) > _MOST_BITS // 4 or (len(whole) > 1 and whole[0] == "0"):
+        raise UnreadableError
+    last_place = Fraction(1, 10 ** len(decimals))
+    exact = int(whole + decimals) * last_place
+    if not decimals or (exact * 20).denominator == 1 or (len(decimals) == 1 and exact < 1):
+        return Value.of(exact)
+    return Value(exact, exact - last_place / 2, exact + last_place)
