@@ -1,0 +1,70 @@
+"""What the stages share while they verify one text."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import dspy
+
+from ...metrics.arithmetic import Slip, check_arithmetic, repaired
+from ...runtime.threads import map_concurrently
+from ..attempts import Step
+from ..calling import Draw, call
+from .tags import untagged
+
+Item = TypeVar("Item")
+Reading = TypeVar("Reading")
+
+SPLITTER, RESTATER = "verifier_splitter", "verifier_restater"
+VOTER, MERGER, DECIDER = "verifier_voter", "verifier_merger", "verifier_decider"
+REVIEWER = "verifier_perspective_"
+
+_CONCURRENCY = 8
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    roles: Mapping[str, dspy.Predict]
+    question: str
+    instruction: str
+    arithmetic: bool
+    calls: list[Step] = field(default_factory=list)
+
+    @property
+    def reviewers(self) -> list[str]:
+        return [role for role in self.roles if role.startswith(REVIEWER)]
+
+    def ask(self, role: str, read: Callable[[str], Reading | None], tokens: int, /, **inputs: str) -> Reading | None:
+        """None is an abstention. `tokens` bounds a local model's reply."""
+        predictor = self.roles[role]
+        context = {"instruction": self.instruction} if "instruction" in predictor.signature.input_fields else {}
+        step = call(role, predictor, Draw(local_max_tokens=tokens), {**context, "question": self.question, **inputs})
+        (reply,) = step.outputs.values()
+        reading = None if step.cut_off else read(untagged(reply).strip())
+        self.calls.append(replace(step, parsed=reading is not None))
+        return reading
+
+    def each(self, work: Callable[["Inquiry", Item], Reading], items: Sequence[Item]) -> list[Reading]:
+        """Runs concurrently, but records the calls in the order of `items`."""
+        branches = [(replace(self, calls=[]), item) for item in items]
+        results = map_concurrently(lambda branch: work(*branch), branches, _CONCURRENCY)
+        self.calls.extend(step for branch, _ in branches for step in branch.calls)
+        return results
+
+    def slips(self, text: str) -> tuple[Slip, ...]:
+        return tuple(check_arithmetic(text)) if self.arithmetic else ()
+
+    def mended(self, text: str) -> str:
+        return repaired(text) if self.arithmetic else text
+
+    def admitted(self, rewrite: str, original: str) -> str | None:
+        """A model's rewrite with its own slips mended; None if it brings back a result that the check refuted."""
+        rewrite = self.mended(rewrite)
+        refuted = _numbers(original) - _numbers(self.mended(original))
+        return None if refuted & _numbers(rewrite) else rewrite
+
+
+def _numbers(text: str) -> set[str]:
+    return {number.replace(",", "") for number in _NUMBER.findall(text)}

@@ -1,0 +1,45 @@
+"""The last stage: carrying repairs through the later steps, and deciding whether the result replaces the original."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...signatures.verification import numbered
+from .findings import Finding
+from .inquiry import DECIDER, MERGER, Inquiry
+from .replies import read_decision, read_rewrites
+
+_DECISION_TOKENS = 48
+
+
+class Line(NamedTuple):
+    text: str
+    is_verified: bool
+
+
+def merge(inquiry: Inquiry, findings: Sequence[Finding]) -> list[Line]:
+    lines = [Line(each.winner, each.verdict == "right" or each.is_repaired) for each in findings]
+    start = next((index + 1 for index, each in enumerate(findings) if each.is_repaired), len(findings))
+    if later := range(start, len(findings)):
+        winners = [each.winner for each in findings]
+        inputs = {"corrected_steps": numbered(winners[:start]), "later_steps": numbered(winners[start:], start)}
+        tokens = 32 + len(inputs["later_steps"]) // 2
+        rewrites = inquiry.ask(MERGER, lambda reply: read_rewrites(reply, later), tokens, **inputs)
+        for index in later:
+            if rewrites is None:  # The step may still rest on what was repaired.
+                lines[index] = Line(winners[index], False)
+            elif text := inquiry.admitted(rewrites.get(index, ""), findings[index].original):
+                lines[index] = lines[index]._replace(text=text)
+    return lines
+
+
+def decide(inquiry: Inquiry, findings: Sequence[Finding], merged: list[Line]) -> list[Line]:
+    """There is nothing to decide if nothing was repaired, or if the arithmetic check has refuted the original."""
+    if not any(each.is_repaired for each in findings) or any(each.slips for each in findings):
+        return merged
+    original = [Line(each.original, each.verdict == "right") for each in findings]
+    texts = {"original": [each.text for each in original], "revision": [each.text for each in merged]}
+    reading = inquiry.ask(DECIDER, read_decision, _DECISION_TOKENS, **{k: numbered(v) for k, v in texts.items()})
+    decision, addition = reading or ("replace", "")
+    if decision == "replace":
+        return merged
+    return [*original, Line(inquiry.mended(addition), True)] if addition else original

@@ -1,0 +1,42 @@
+"""The first two stages: a model decomposes the text, and its steps are extracted."""
+
+import re
+from itertools import pairwise
+
+from .inquiry import RESTATER, SPLITTER, Inquiry
+from .replies import read_starts, read_steps
+
+# A line break, or a space after a sentence. The number of an item in a list ends no sentence.
+_BREAK = re.compile(r"\n(?=[ \t]*+\S)|(?<=[.!?])(?<!^\d\.)(?<!^\d\d\.) +(?=[A-Z])", re.MULTILINE)
+
+
+def split(inquiry: Inquiry, text: str) -> list[str]:
+    """The model only says where steps begin, so it cannot drop or quietly mend anything."""
+    offsets = [0, *(each.end() for each in _BREAK.finditer(text))]
+    sentences = _cut(text, offsets)
+    if len(sentences) == 1:
+        return sentences
+    listing = "\n".join(f"[{number}] {each.strip()}" for number, each in enumerate(sentences, 1))
+    count = len(sentences)
+    starts = inquiry.ask(SPLITTER, lambda reply: read_starts(reply, count), 8 + 4 * count, sentences=listing)
+    return _lines(text) if starts is None else _cut(text, [offsets[start] for start in starts])
+
+
+def restate(inquiry: Inquiry, text: str) -> list[str]:
+    def results(*parts: str) -> set[str]:
+        return {str(slip.value) for part in parts for slip in inquiry.slips(part)}
+
+    def read(reply: str) -> list[str] | None:
+        steps = read_steps(reply)
+        # A restatement that hides a slip, or makes one, has changed the mathematics.
+        return steps if steps and results(*steps) == results(text) else None
+
+    return inquiry.ask(RESTATER, read, 48 + len(text) // 2, text=text) or _lines(text)
+
+
+def _cut(text: str, offsets: list[int]) -> list[str]:
+    return [text[start:end].rstrip() for start, end in pairwise([*offsets, len(text)])]
+
+
+def _lines(text: str) -> list[str]:
+    return [line.rstrip() for line in text.splitlines() if line.strip()]

@@ -1,0 +1,69 @@
+"""The verifier as a program."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import dspy
+
+from ...signatures.verification import AnswerFromVerified
+from ...signatures.verification_exemplars import ANSWER_FROM_VERIFIED
+from ..attempts import Attempt
+from ..calling import in_layer, predictor
+from ..gates import GateChoice
+from ..settings import optional_gate
+from ..strategy import Strategy, worked_solver
+from .options import CHECKS, DEFAULT_PERSPECTIVES, DEFAULT_VERSION, Perspectives
+from .textual_verifier import TextualVerifier, has_steps
+
+
+class Verifier(Strategy):
+    """Solve; then, in each layer, verify the last solution and answer from the verified text.
+
+    Args:
+        depth: The most layers.
+        gate: With none, the program stops after a layer that found every step right.
+        version: As for `TextualVerifier`, and so are `perspectives` and `arithmetic`.
+        zero_shot: Give the solver no exemplars.
+    """
+
+    name = "verifier"
+    checks: ClassVar = {"gate": optional_gate, **CHECKS}
+
+    def __init__(
+        self,
+        depth: int = 1,
+        gate: GateChoice | None = None,
+        version: int = DEFAULT_VERSION,
+        perspectives: Perspectives = DEFAULT_PERSPECTIVES,
+        *,
+        arithmetic: bool = True,
+        zero_shot: bool = False,
+    ) -> None:
+        super().__init__(
+            worked_solver(zero_shot),
+            depth=depth,
+            gate=gate,
+            version=version,
+            perspectives=perspectives,
+            arithmetic=arithmetic,
+        )
+        self._verifier = TextualVerifier(version, perspectives, arithmetic=arithmetic)
+        self.answerer = predictor(AnswerFromVerified, ANSWER_FROM_VERIFIED)
+
+    @property
+    def verifier(self) -> TextualVerifier:
+        """The verifier that this program calls, under the program's present settings."""
+        self._verifier.settings.update(**{name: self.settings.values[name] for name in CHECKS})
+        return self._verifier
+
+    def _own_roles(self) -> dict[str, dspy.Predict]:
+        return {"solver": self.solver, **self.verifier.roles(), "answerer": self.answerer}
+
+    def _retry(self, question: str, attempts: Sequence[Attempt]) -> Attempt:
+        draw, prompt = in_layer(len(attempts)), self.answerer.signature.instructions
+        if not has_steps(attempts[-1].solution):
+            return Attempt(prompt, "", (self._ask("answerer", draw, question=question, checked_steps=""),))
+        checked = self.verifier(question=question, solution=attempts[-1].solution)
+        answered = self._ask("answerer", draw, question=question, checked_steps=checked.verified)
+        is_final = checked.sound and bool(answered.outputs["answer"])
+        return Attempt(prompt, checked.verified, (*checked.calls, answered), is_final=is_final)
