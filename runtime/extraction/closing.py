@@ -12,7 +12,7 @@ from .sentences import read_sentence
 _TITLE = re.compile(r"[-#*\s\d.]*(?:(?i:step) \d+[:.] *)?([A-Za-z][A-Za-z' /(),-]{2,70}?)[ \t-]*(:|$)")
 _ASIDE = re.compile(
     r"(?i)\b(?:reflection|explanation|keywords?|instructions?|advice|tips?|notes?|lessons?|takeaways?|mistakes?|errors?|"
-    r"wrong|incorrect|future|verif\w+|check\w*)\b"
+    r"wrong|incorrect|future)\b"
 )
 _WORKING = re.compile(r"(?i)\b(?:solution|solving|answer|conclusion|calculations?|result|summary)\b")
 _CHECKING = re.compile(
@@ -72,20 +72,25 @@ def _answer_given_first(sentences: list[tuple[str, bool]], question: Question, b
 
 
 def _sentences(text: str) -> Iterator[tuple[str, bool]]:
-    in_aside = False
+    """Each, and whether it is in an aside. A check lasts to the next step; other asides, until working resumes."""
+    in_aside = in_check = False
     for line in lines_of(text)[-_MOST_LINES:]:
         title = _TITLE.match(line)
+        in_check = in_check and not re.match(r"(?i)[#\s]*(?:step \d|\d+\. )", line)
         if title and len(title[1].split()) <= 12 and not re.match(r"\s*[-*•] ", line):
-            if _ASIDE.search(title[1]) and not re.search(r"(?i)solution|^solving", title[1]):
-                in_aside = in_aside or not re.match(r"\s*\d", line) or bool(re.match("(?i)verif|check", title[1]))
+            is_numbered = bool(re.match(r"(?i)[#\s]*(?:step )?\d", line))
+            if re.match(r"(?i)(?:\w+[ -])?(?:verif|check)", title[1]):
+                in_check = True
+            elif _ASIDE.search(title[1]) and not re.search(r"(?i)solution|^solving", title[1]):
+                in_aside = in_aside or not re.match(r"\s*\d", line)
             elif _WORKING.search(title[1]) or (line.startswith("#") and not in_aside):
-                in_aside = bool(in_aside and re.match(r"\s*\d", line))
+                in_aside, in_check = in_aside and is_numbered and not line.startswith("#"), False
         for sentence in sentences_of(line):
-            if _CHECKING.match(sentence) and not re.match(r"(?i)check (?:if|whether)", sentence):
-                in_aside = True
             sentence = sentence[-LONGEST_ANSWER:]
+            if _CHECKING.match(sentence):
+                in_check = not re.match(r"(?i)check (?:if|whether)", sentence)
             if not _IGNORED.search(sentence):
-                yield sentence, in_aside and not (_CONCLUSION.match(sentence) and "=" not in sentence)
+                yield sentence, (in_aside or in_check) and not (_CONCLUSION.match(sentence) and "=" not in sentence)
 
 
 def _answer_in_words(sentences: list[str], question: Question) -> str:

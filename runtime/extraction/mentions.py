@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from .markup import FUNCTIONS, has_variables, has_words, math_spans, split_outside_brackets
 from .number_words import NUMBER_WORDS, in_digits
-from .units import CURRENCY, SCALES, UNIT
+from .units import CURRENCY, SCALES, UNIT, read_unit
 
 
 def _nested(opening: str, other: str, closing: str) -> str:
@@ -95,9 +95,10 @@ def _with_context(sentence: str, start: int, end: int, text: str, in_words: bool
         value, end = value + re.sub(r" ?per ?cent", "%", suffix[0]), suffix.end()
     unit = ""
     if written := _UNIT.match(sentence, end):
-        unit, end = written[1], written.end()
-        if written[2]:  # 3 hours and 30 minutes
-            value, unit = f"{value} {unit}{written[2]}", ""
+        unit, end = written[1], written.end(1)
+        kinds = {each.dimension for each in map(read_unit, re.findall(UNIT, written[0])) if each}
+        if written[2] and len(kinds) == 1:  # 3 hours and 30 minutes
+            value, unit, end = f"{value} {unit}{written[2]}", "", written.end()
     return Mention(value, start, end, unit, is_result, in_words)
 
 

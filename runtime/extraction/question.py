@@ -54,6 +54,10 @@ class Question:
         return re.search(r"(?i)\b(?:what|as an?|in|the|many|nearest) (?:\w+ )?percent", self.request) is not None
 
     @cached_property
+    def wants_a_number(self) -> bool:
+        return re.search(r"(?i)\bhow (?:many|much|long|far|old|tall)|probability", self.request) is not None
+
+    @cached_property
     def wants_order(self) -> bool:
         return _ORDERED.search(self.text) is not None and "any order" not in self.text
 
@@ -66,8 +70,9 @@ class Question:
 
     @cached_property
     def scale(self) -> int:
-        """A million, for "in millions of dollars"."""
+        """A million, for "in millions of dollars", or where the question itself counts in millions."""
         asked = re.search(rf"(?i)\b(?:in|how many) ({'|'.join(SCALES)})", self.request)
+        asked = asked or re.search(r"\d ([mb]illion)", self.text)
         return SCALES[asked[1].lower()] if asked else 1
 
     @cached_property

@@ -13,7 +13,8 @@ from .units import CURRENCY, read_unit
 
 _ROUGHLY = r"(?:(?:about|approximately|approx\.|roughly|around|exactly|only|just|still|indeed|now|then|simply) )*"
 _ASSERTED = re.compile(
-    rf"(?:\b(?:is|are|was|were|be|equals?|gets?|gives?|(?:total|sum) of|(?:comes|equal) to)|:) {_ROUGHLY}$"
+    rf"(?:\b(?:is|are|was|were|be|equals?|gets?|gives?|(?:total|sum) of|"
+    rf"(?:comes|equal|round\w* (?:it )?(?:up|down|off)) to)|:) {_ROUGHLY}$"
 )
 _SETTING = re.compile(
     r"\b(?:for|in|after|before|per|over|with|within|than|at|on|from|across|among|between|during|of|by|to|into|all|"
@@ -26,6 +27,7 @@ _DISBELIEVED = re.compile(r"\bcannot be $|(?:n't|\bnot) (?:think|believe|true)\b
 _SUBORDINATE = re.compile(
     r"\b(?:since|because|if|without|when|whenever|given|assuming|although|while|where|which|as|after)\b"
 )
+_SUPPOSED = re.compile(r"^(?:without|had|if (?:there were|it were|\w+ had))\b(?!.*\bthen\b).*\bwould\b")
 _CLAUSE_BREAK = re.compile(r"[,;:] ")
 _CONCLUDING = re.compile(r"\b(?:so|therefore|thus|hence|giving|leaving|which (?:means|gives|leaves|rounds)|round\w*)\b")
 _MAYBE = r"(?:maybe|perhaps|possibly|else|even|it (?:could|might|may) (?:also )?be|could (?:also )?be)"
@@ -75,23 +77,27 @@ def _score(sentence: str, mention: Mention, question: Question, bold: Sequence[s
     number = digits_of(mention.text)
     clause = _CLAUSE_BREAK.split(before)[-1]
     asserted = _ASSERTED.search(near) or not before.strip(" -")
+    is_a_condition = "=" in mention.text and re.search(r"\b(?:at|for|when|if|where|since|with|given) $", near)
+    is_result = mention.is_result and not is_a_condition
+    is_subordinate = _SUBORDINATE.search(clause) and not _CONCLUDING.search(clause)
     evidence = (
         (4, any(_covers(sentence, passage, mention) for passage in bold)),
         (3, _is_wanted_kind(sentence, mention, following, question)),
-        (3, mention.is_result),
-        (1.5, asserted and not mention.is_result),
+        (3, is_result),
+        (1.5, asserted and not is_result),
+        (1, asserted and not is_result and after in "."),
         (3, _CONCLUDING.search(clause) and re.search(r"\d", before)),
         (-1.5, _SETTING.search(near) and not asserted),
         (-1.5, (number, "") in question.givens and not mention.is_result),
         (-2, following and (number, following[0]) in question.givens and not mention.is_result),
-        (-2.5, _SUBORDINATE.search(clause) and not _CONCLUDING.search(clause) and not (asserted and after in ".")),
+        (-2.5, is_subordinate and not (asserted and after in ".") and not (is_result and "after" in clause)),
         (-2, mention.in_words),
         (-2, mention.in_words and number in ("1", "1/2") and not asserted),
         (-2, has_variables(mention.text.rpartition("=")[2])),
-        (-2, mention.text.startswith("(") and "," not in mention.text),
+        (-2, mention.text.startswith("(") and "," not in mention.text and not asserted),
         (-4, re.match(r"-[a-z]|(?:st|nd|rd|th)\b", after) or _LABEL.search(near)),
         (-6, _is_operand(sentence, mention)),
-        (-9, re.search(r"\b(?:without|if|had)\b.*\bwould\b", before) or _is_exponent(near)),
+        (-9, (_SUPPOSED.search(before) and not is_result) or _is_exponent(near)),
         (-9, _DENIED.search(near)),
     )
     return 0.5 + sum(weight for weight, present in evidence if present)
@@ -161,7 +167,8 @@ def _link(sentence: str, left: Mention, right: Mention) -> str:
             and (left.unit or alternative[1])
             and "or" not in ours
         )
-        return "" if restated and theirs != ["or"] else " or "
+        is_worked_out = right.is_result and not (left.is_result and re.match(r"[A-Za-z] ?=", left.text))
+        return "" if is_worked_out or (restated and theirs != ["or"]) else " or "
     if between == " to " and not re.search(r"\bfrom $", sentence[: left.start].lower()):
         return " to "
     if _RANGE.fullmatch(between) and sentence[: left.start].lower().endswith("between "):
@@ -181,9 +188,10 @@ def _opens_a_clause(sentence: str, mention: Mention) -> bool:
 def written(mention: Mention, question: Question, keep_name: bool = False) -> str:
     """The mention as an answer. A unit stays only where it says something that the question does not."""
     text = mention.text
-    named = None if keep_name else re.fullmatch(r"[A-Za-z] ?= ?([^=,]+)", text)
-    if named and not has_variables(named[1]):
-        text = named[1]
+    named = None if keep_name else re.fullmatch(r"(?:[A-Za-z]|(?P<working>[^=,<>]+?)) ?= ?(?P<value>[^=,]+)", text)
+    is_an_equation = named and named["working"] and (named["value"] in ("0", "1") or not question.wants_a_number)
+    if named and not is_an_equation and not has_variables(named["value"]):
+        text = named["value"]
     if question.unit != read_unit("cents"):
         text = re.sub(rf"^(-?)\\?[{CURRENCY}] ?(?=[-\d.,]+(?: [a-z]+)?$)", r"\1", text)
     unit = read_unit(mention.unit)
