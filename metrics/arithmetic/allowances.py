@@ -1,16 +1,17 @@
 """The ways in which two sides may differ though the writer made no slip."""
 
-import math
 import re
+from collections import Counter
 from fractions import Fraction
 
-from ...runtime.extraction.units import SCALES, Unit, read_unit
+from ...runtime.extraction.units import Unit, read_unit
 from .expressions import value_of
 from .sides import Link, Side
 from .values import UnreadableError, Value
 
 _ESTIMATE = Fraction(5, 100)
-_LONGEST_RESTATEMENT = 12
+_FLOAT_ERROR = Fraction(1, 10**14)
+_LONGEST_RESULT = 12
 # From a unit to those beside it: seconds to minutes, inches to feet, cents to dollars.
 _CONVERSIONS = {
     "time": (7, 24, 60, 3600),
@@ -21,13 +22,14 @@ _CONVERSIONS = {
 }
 
 
-def is_slip(link: Link, *, is_estimate: bool) -> bool:
+def is_slip(link: Link, *, is_estimate: bool, scales: set[int]) -> bool:
+    """`scales` are those, such as a thousand, that the step speaks of and so may leave out on one side."""
     left, right = link.left, link.right
     if left.value.exact == right.value.exact or not _is_calculation(link) or _changes_unit(left, right):
         return False
-    if any(_rounds_to(left.value * Value.of(factor), right, is_estimate) for factor in _factors(left, right)):
+    if _is_same_angle(left, right) or _runs_on(left, right, is_estimate):
         return False
-    return not _runs_on(left, right, is_estimate)
+    return not any(_rounds_to(left.value, factor, right, is_estimate) for factor in _factors(left, right, scales))
 
 
 def places_of(side: Side) -> int | None:
@@ -44,62 +46,82 @@ def _is_calculation(link: Link) -> bool:
         if first.end == dash.start and dash.end == last.start and left.value.exact < 0 <= link.right.value.exact:
             return False
     if not left.number:
-        return True
+        # Problems define operations of their own on the asterisk: "4 * 3 = 2(4) + 3(3)".
+        is_spelled_out = not link.right.number and len(link.right.tokens) > len(left.tokens)
+        return not (is_spelled_out and re.fullmatch(r"[n*()]+", left.kinds) and _has_asterisk(left))
     if places_of(left) is not None:
         return False
     is_share = abs(left.value.exact) < 1 and link.right.value.exact > 1 and "%" not in link.right.kinds
     return not is_share and not (left.units and left.units != link.right.units)
 
 
+def _has_asterisk(side: Side) -> bool:
+    return any(token.text == "*" for token in side.tokens)
+
+
+def _measures_in(words: str) -> set[Unit]:
+    names = re.sub("mph|kph|kmph", "hour", words.lower()).split()
+    return {unit for name in names if (unit := read_unit(name))}
+
+
 def _measures(side: Side) -> set[Unit]:
-    words = [word for unit in side.units for word in unit.lower().split()] + ["dollars"] * ("$" in side.kinds)
-    return {unit for word in words if (unit := read_unit(word))}
+    return _measures_in(" ".join(side.units) + " dollars" * ("$" in side.kinds))
 
 
 def _changes_unit(left: Side, right: Side) -> bool:
     """As in "2 hours + 30 minutes = 150 minutes", or "2 adults + 3 children = $40", whose words are unknowns."""
     measures = _measures(left) | _measures(right)
-    dimensions = [unit.dimension.replace("calendar", "time") for unit in measures]
-    is_sum = not re.search(r"[*/:of]", left.kinds)
-    if len(dimensions) > len(set(dimensions)):
-        # A product that holds its own rate, such as 2 hours * 60 minutes/hour, converts nothing in silence.
-        return is_sum or not _measures(right) <= _measures(left) or "+" in left.kinds or "*" not in left.kinds
-    return is_sum and len(set(left.units)) > 1 and _measures(left) != _measures(right)
+    dimensions = Counter(map(_dimension, measures))
+    if mixed := {unit for unit in measures if dimensions[_dimension(unit)] > 1}:
+        # "2 hours * 60 minutes/hour" states its own rate.
+        return not any(mixed <= _measures_in(words) for words in left.units)
+    if re.search(r"[*/:of]", left.kinds) or not left.units:
+        return False
+    ours, theirs = ({words.split()[0].rstrip("s") for words in side.units} for side in (left, right))
+    return _measures(left) != _measures(right) if _measures(right) else len(ours) == 1 and not theirs <= ours
 
 
-def _factors(left: Side, right: Side) -> set[Fraction]:
+def _dimension(unit: Unit) -> str:
+    return unit.dimension.replace("calendar", "time")
+
+
+def _is_same_angle(left: Side, right: Side) -> bool:
+    is_angle = re.search("°|circ|degree", " ".join(left.units + right.units)) is not None
+    return is_angle and (left.value.exact - right.value.exact) % 360 == 0
+
+
+def _factors(left: Side, right: Side, scales: set[int]) -> set[Fraction]:
     """What the left may be multiplied by unsaid, as in "0.4 * 100 = 40%" and "90 + 30 = 2 hours"."""
-    sizes = {1}
+    sizes = {1, *scales}
     if "%" in left.kinds + right.kinds:
         sizes.add(100)
-    for word in " ".join(right.units).lower().split():
-        sizes.add((SCALES | {"dozen": 12, "dozens": 12, "cents": 100}).get(word, 1))
     for unit in _measures(right):
         sizes.update(_CONVERSIONS.get(unit.dimension, ()))
-    if "$" in right.kinds and "$" not in left.kinds:
+    if "$" in right.kinds and "$" not in left.kinds and places_of(right):
         sizes.add(100)
     return {Fraction(size) ** power for size in sizes for power in (1, -1)}
 
 
-def _rounds_to(value: Value, stated: Side, is_estimate: bool) -> bool:
-    shown, places = stated.value.exact, places_of(stated)
-    if is_estimate and abs(value.exact - shown) <= abs(value.exact) * _ESTIMATE:
+def _rounds_to(value: Value, factor: Fraction, stated: Side, is_estimate: bool) -> bool:
+    exact, shown, places = value.exact * factor, stated.value.exact, places_of(stated)
+    low, high = value.low * factor, value.high * factor
+    if is_estimate and abs(exact - shown) <= abs(exact) * _ESTIMATE:
         return True
     if places is None:
         slack = _scientific_slack(stated)
-        return value.low <= stated.value.high + slack and stated.value.low - slack <= value.high
+        return low <= stated.value.high + slack and stated.value.low - slack <= high
     last_place = Fraction(1, 10**places * (100 if "%" in stated.kinds else 1))
-    if is_estimate and shown and not places:
-        while (shown / last_place) % 10 == 0:
-            last_place *= 10
-        return abs(value.exact - shown) < last_place
-    low, high = (value.low, value.high) if shown > 0 else (-value.high, -value.low)
-    if not places:
-        # Whole items are counted up or down: 10 / 3 = 4 buses.
-        return value.low <= shown <= value.high or math.floor(value.exact / last_place) <= shown / last_place <= (
-            math.ceil(value.exact / last_place)
-        )
-    return low < abs(shown) + last_place and abs(shown) - last_place / 2 <= high
+    if places:
+        low, high = (low, high) if shown > 0 else (-high, -low)
+        slack = max(abs(shown), 1) * _FLOAT_ERROR if places > 10 else Fraction(0)
+        return low - slack < abs(shown) + last_place and abs(shown) - last_place / 2 <= high + slack
+    if factor < 1 and not is_estimate:
+        # Otherwise any small number would pass for a rounded count of some larger unit.
+        return low <= shown <= high
+    while is_estimate and shown and (shown / last_place) % 10 == 0:
+        last_place *= 10
+    # Whole items are counted up or down: 10 / 3 = 4 buses.
+    return low <= shown <= high or abs(exact - shown) < last_place
 
 
 def _scientific_slack(side: Side) -> Fraction:
@@ -111,12 +133,18 @@ def _scientific_slack(side: Side) -> Fraction:
 
 def _runs_on(left: Side, right: Side, is_estimate: bool) -> bool:
     """In "3 + 4 = 7 * 2 = 14" the right side starts from the result, and goes on."""
-    for operator in re.finditer(r"(?<=.)[-+*/:]", right.kinds[:_LONGEST_RESTATEMENT]):
+    numbers = [Fraction(re.sub(r"[^\d.]", "", token.text)) for token in right.tokens if token.kind == "n"]
+    # "3 + 4 = 7/2" may halve the sum, but "1/2 + 1/2 = 1/4" is a slip.
+    if left.value.exact in numbers and (not right.number or (right.kinds == "n/n" and "/" not in left.kinds)):
+        return True
+    if right.number:
+        return False
+    for operator in re.finditer(r"(?<=.)[-+*/:]", right.kinds[:_LONGEST_RESULT]):
         tokens = right.tokens[: operator.start()]
         try:
             start = Side(tokens, [], value_of(tokens))
         except UnreadableError:
             continue
-        if _rounds_to(left.value, start, is_estimate):
+        if start.number and _rounds_to(left.value, Fraction(1), start, is_estimate):
             return True
     return False

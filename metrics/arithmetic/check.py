@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .allowances import is_slip
-from .claims import is_asserted, is_estimate, is_ordinary_arithmetic
+from .claims import is_asserted, is_estimate, is_ordinary_arithmetic, scales_in
 from .sides import Chain, chains_of
-from .spelling import place_of, spelled
+from .spelling import is_replaceable, place_of, spelled
 from .tokens import tokens_of
 
 LONGEST_STEP = 20_000
@@ -45,27 +45,33 @@ def repaired(step: str) -> str:
 
 def _findings(step: str) -> Iterator[_Finding]:
     if len(step) <= LONGEST_STEP and is_ordinary_arithmetic(step):
+        scales = scales_in(step)
         for chain in chains_of(tokens_of(step)):
-            yield from _findings_in(chain, step)
+            yield from _findings_in(chain, step, scales)
 
 
-def _findings_in(chain: Chain, step: str) -> Iterator[_Finding]:
+def _findings_in(chain: Chain, step: str, scales: set[int]) -> Iterator[_Finding]:
     links = chain.links
     start, end = links[0].left.tokens[0].start, links[-1].right.tokens[-1].end
-    estimates = is_estimate(step, start, end)
-    index = next((index for index, link in enumerate(links) if is_slip(link, is_estimate=estimates)), None)
-    if index is None or not is_asserted(step, start, end, is_calculated=chain.is_named):
+    if all(link.left.value.exact == link.right.value.exact for link in links):
         return
-    wrong = links[index]
+    estimates = is_estimate(step, start, end)
+    slips = [link for link in links if is_slip(link, is_estimate=estimates, scales=scales)]
+    if not slips or not is_asserted(step, start, end, is_calculated=chain.is_named):
+        return
+    wrong = slips[0]
     # Two calculations set equal, and left so, are a condition rather than a result.
     if not (wrong.right.number or chain.is_named or len(links) > 1):
         return
     value, edits = wrong.left.value.exact, []
-    for link in links[index:]:
-        if link.right.value.exact != wrong.right.value.exact:
+    for link in links[links.index(wrong) :]:
+        # A later side that goes on from the result, or converts it, is a calculation of its own.
+        if link.right.value.exact == value or not (link in slips or link.right.value.exact == link.left.value.exact):
             break
         first, last = place_of(link.right)
         edits.append((first, last, spelled(value, link.right, in_latex="\\" in step[start:end])))
+    if not all(is_replaceable(step[first:last]) for first, last, _ in edits):
+        return
     first, last, text = edits[0]
     equation = step[wrong.left.tokens[0].start : wrong.right.tokens[-1].end]
     yield _Finding(Slip(equation, step[first:last], text), edits)

@@ -2,7 +2,10 @@
 
 import re
 
+from ...runtime.extraction.units import SCALES
+
 _REACH = 300
+_SCALES = SCALES | {"dozen": 12, "cent": 100, "percent": 100, "percentage": 100}
 
 _OTHER_ARITHMETIC = re.compile(
     r"(?i)\bmod(?:ulo|ular|ulus)?\b|\\[pb]mod|\\equiv|≡|congruen|residue|\bbases?[- ]+(?:\$|\\\( ?)?"
@@ -16,8 +19,9 @@ _DENIAL = re.compile(
     r"|solution|the case|happen|be\b)"
 )
 _TRIAL = re.compile(
-    r"(?i)\b(?:if|whether|suppos\w+|assum\w+|check\w*|verif\w+|test\w*|try|trying|substitut\w+|plug\w*|would|must|"
-    r"claims?|need|needs|want)\b"
+    r"(?i)\b(?:whether|suppos\w+|assum\w+|check\w*|verif\w+|test\w*|try|trying|substitut\w+|plug\w*|claims?)\b"
+    r"|\bif\b(?!.*(?:, |\bthen\b))|\b(?:would|must) (?:have|mean|give|imply|require|get)\b|\bwe (?:need|want)\W*$"
+    r"|(?:\bnot|n't)\b[^,]{0,20}$"
 )
 _ESTIMATE = re.compile(r"(?i)\b(?:about|approx\w*|rough\w*|around|nearly|nearest|round\w*|estimat\w+)|≈")
 _SENTENCE_END = re.compile(r"[.!?](?=\s)")
@@ -27,12 +31,16 @@ def is_ordinary_arithmetic(step: str) -> bool:
     return _OTHER_ARITHMETIC.search(step) is None
 
 
+def scales_in(step: str) -> set[int]:
+    return {_SCALES[word] for word in re.findall(rf"\b({'|'.join(_SCALES)})s?\b", step.lower())}
+
+
 def is_asserted(step: str, start: int, end: int, *, is_calculated: bool) -> bool:
     """A text may try "2 + 3 = 6" to see if it holds. It does not try "x = 2 + 3 = 6", which `is_calculated`."""
     before, after = _sentence_around(step, start, end)
     if _DENIAL.search(before) or _DENIAL.search(step, end, end + _REACH) or "?" in after:
         return False
-    return is_calculated or not (_TRIAL.search(before) or re.search(r"(?i)(?:\bnot|n't)\b[^,]{0,20}$", before))
+    return is_calculated or not _TRIAL.search(before)
 
 
 def is_estimate(step: str, start: int, end: int) -> bool:

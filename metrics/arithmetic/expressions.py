@@ -10,8 +10,9 @@ from .values import UnreadableError, Value, read_decimal
 
 _DEEPEST = 20
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-# 6/2(1+2), 1/2 / 1/4, 2^1/2, 5!!, √4/9, and 50 + 10%, which may add a tenth of 50.
-_AMBIGUOUS = re.compile(r"[/:]-?(?:n|\([^()]*\))[(rf]|/n/n|!!|rn/|[/:]n%?o")
+# 6/2(1+2), 6!/3!3!, 1/2 / 1/4, 5!!, √4/9, 12 / 20% of 50.
+_AMBIGUOUS = re.compile(r"[/:]-?(?:n|\([^()]*\))(?:!?[(rf]|!n)|/n/n|!!|rn/|[/:]n%o|:n/no")
+_JUXTAPOSED = re.compile(r"[(rb]|(?<=\))f|(?<=!)n")
 _MIXED_NUMBER = re.compile(r"n(?:v|n/n|f\(n\)\(n\))")
 
 
@@ -39,6 +40,7 @@ class _Parser:
             are_percentages.add(self.kinds[start : self.position].lstrip("+-") == "n%")
             if not self._sees("+-"):
                 break
+        # "50 + 10%" may add a tenth of 50. In "1 + 10%" both readings agree.
         if len(are_percentages) > 1 and terms[0].exact != 1:
             raise UnreadableError
         return sum(terms[1:], terms[0])
@@ -50,9 +52,7 @@ class _Parser:
                 value *= self._quotient()
             elif self._takes(":"):
                 value /= self._quotient()
-            elif self._sees("(rb") or (self._sees("f") and self.kinds[self.position - 1] == ")"):
-                value *= self._quotient()
-            elif self._sees("n") and self.kinds[self.position - 1] == "!":
+            elif _JUXTAPOSED.match(self.kinds, self.position):
                 value *= self._quotient()
             else:
                 return value
@@ -108,7 +108,7 @@ class _Parser:
             part = top / self._number()
         else:
             part = self._atom()
-        if whole.exact.denominator != 1 or not 0 < part.exact < 1 or self._sees("^s"):
+        if whole.exact.denominator != 1 or not 0 < part.exact < 1 or self._sees("^sf(r"):
             raise UnreadableError
         return whole + part
 
@@ -130,7 +130,7 @@ class _Parser:
             raise UnreadableError
         value = self.sum()
         closer = self._takes(")")
-        if not closer or closer.text != _CLOSERS[opener.text]:
+        if not closer or closer.text[-1] != _CLOSERS[opener.text[-1]]:
             raise UnreadableError
         return value
 

@@ -28,8 +28,10 @@ _BEFORE = re.compile(
     rf"(?i){_OPERATIONS}|of|from|between|add|adding|subtract|subtracting|days?|weeks?|steps?|[a-z]{{2}}"
 )
 _HARMLESS = re.compile(r"(?i)is|so|be|as|in|or|us|it|me|to|at|do|go|up|on")
-_WITHIN = re.compile(rf"(?i){_OPERATIONS}|of|and|or|is|are|was|were|to|if|dozens?|hundred|thousand|[mb]illion|trillion")
-_AFTER = re.compile(rf"(?i){_OPERATIONS}|remainder|rem|out")
+_WITHIN = re.compile(
+    rf"(?i){_OPERATIONS}|of|and|or|is|are|was|were|to|if|because|since|so|then|dozens?|hundred|thousand|[mb]illion|trillion"
+)
+_AFTER = re.compile(rf"(?i){_OPERATIONS}|remainder|rem|out|[ap]m|o.clock")
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def chains_of(tokens: list[Token]) -> Iterator[Chain]:
             if links:
                 yield Chain(links, is_named)
             links, is_named = [], index > 0 and _is_whole(before)
-        left = links[-1].right if links else _left_side(before)
+        left = links[-1].right if links else _left_side(before, follows_relation=index > 0)
         right = _right_side(after) if left else None
         if left and right:
             links.append(Link(left, tokens[cuts[index + 1]], right))
@@ -93,7 +95,7 @@ def _is_whole(part: Sequence[Token]) -> bool:
     return len(part) <= _MOST_TOKENS and _CALCULATION.fullmatch(kinds_of(part)) is not None
 
 
-def _left_side(part: list[Token]) -> Side | None:
+def _left_side(part: list[Token], *, follows_relation: bool) -> Side | None:
     kinds = kinds_of(part)
     runs = list(_CALCULATION.finditer(kinds))
     if not runs or runs[-1].end() < len(part):
@@ -105,7 +107,10 @@ def _left_side(part: list[Token]) -> Side | None:
         return None
     if start and kinds[start - 1] == "w":
         is_subtracted = kinds[start] == "-" and part[start].end < part[min(start + 1, len(part) - 1)].start
-        if is_subtracted or part[start - 1].end == part[start].start:
+        # "2 and 1/2 * 4", "add 5 to 3 * 2"; but not "= 7 and 2 * 3", where the number is an earlier result.
+        is_joined = part[start - 1].text in ("and", "to") and re.search(r"[w.]\$?nw$|^nw$", kinds[:start])
+        is_function = part[start - 1].end == part[start].start
+        if is_subtracted or is_function or (is_joined and not (follows_relation and start == 2)):
             return None
     return _side(part[start:])
 
@@ -121,10 +126,13 @@ def _right_side(part: list[Token]) -> Side | None:
     if not (run := _RESULT.match(kinds)):
         return None
     end = run.end()
+    if (number := re.match(r"\$?n%?(?=\()", kinds)) and part[number.end() - 1].end < part[number.end()].start:
+        # "$0.20 (20 cents)" is no product, and "12 (3 + 9)" may be none.
+        return _side(part[: number.end()]) if re.match(r"\([^)]*w", kinds[number.end() :]) else None
     # The bracket of a remark that holds the equation, or that follows it.
     if kinds[end - 1] == ")" and kinds.count(")", 0, end) > kinds.count("(", 0, end):
         return _side(part[: end - 1]) if kinds[end : end + 1] in ("", ".", "w") else None
-    if kinds[end - 1 : end + 1] == "(w" and end > 1:
+    if kinds[end - 1 : end + 1] == "(w" and end > 1 and part[end - 2].end < part[end - 1].start:
         return _side(part[: end - 1])
     if unit := _UNITS.match(kinds, end):
         words = [token.text for token in part[end : unit.end()] if token.kind == "w"]

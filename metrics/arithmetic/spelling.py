@@ -1,5 +1,6 @@
 """The right result, written as the wrong one was, and the place where it belongs."""
 
+import re
 from fractions import Fraction
 
 from .allowances import places_of
@@ -14,9 +15,12 @@ def place_of(side: Side) -> tuple[int, int]:
     tokens = side.number or side.tokens
     if side.number and tokens[0].kind == "$":
         tokens = tokens[1:]
-    if not side.number and tokens[0].text == "{" and side.kinds.endswith(")"):
-        tokens = tokens[1:-1]
     return tokens[0].start, tokens[-1].end
+
+
+def is_replaceable(text: str) -> bool:
+    """Not if it opens or closes a group or a formula that goes on beyond it."""
+    return text.count("{") == text.count("}") and not re.search(r"\\[()\[\]]|\$(?![\d.])", text)
 
 
 def spelled(value: Fraction, like: Side, *, in_latex: bool) -> str:
@@ -34,7 +38,7 @@ def spelled(value: Fraction, like: Side, *, in_latex: bool) -> str:
         exact_places = 2
         while abs(value) * 10**exact_places < 10:
             exact_places += 1
-    places = max(places or 0, exact_places)
+    places = max(min(places or 0, _MOST_PLACES), exact_places)
     whole, decimals = divmod(round(abs(value) * 10**places), 10**places)
     written = "".join(token.text for token in like.number)
     separator = next((separator for separator in _SEPARATORS if separator in written), "")

@@ -16,17 +16,23 @@ from ...runtime.extraction.markup import FUNCTIONS, GREEK, math_spans
 from ...runtime.extraction.units import CURRENCY
 
 _TEXT = r"\\(?:text(?:bf|it|rm|normal)?|mbox|mathrm) ?\{"
+_SIZE = r"\\(?:left|right|[bB]igg?[lr]?)"
 _PATTERNS = [
-    (" ", r"[^\S\n]+|\\[,;:! ]|&|\\(?:left|right|[bB]igg?[lr]?|displaystyle|boxed|mathbf|fbox)(?![A-Za-z])"),
+    (" ", r"[^\S\n]+|\\[,;:! ]|&|\\displaystyle"),
+    ("w", r"(?<= )\((?=[A-Za-z]{3})[A-Za-z' ]{3,40}\)"),
+    ("(", rf"(?:{_SIZE} ?)?[(\[]|(?:\\(?:boxed|fbox|mathbf) ?)?\{{"),
+    (")", rf"(?:{_SIZE} ?)?[)\]]|\}}"),
     ("n", r"(?:[1-9][0-9]{0,2}(?:(?:,(?:\\! ?)?|\{,\}|\\,|\u202f)[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?"),
     ("n", r"(?<![\w.)])\.[0-9]+"),
     ("v", "[¼-¾⅐-⅞]"),
     ("s", "⁻?[⁰¹²³⁴-⁹]+"),
     ("|", r"\$\$|\\[()\[\]]|\\(?:begin|end)\{(?:align(?:ed)?|equation|gather(?:ed)?|eqnarray|split)\*?\}"),
-    ("\n", r"\n|\\\\"),
+    ("\n", r"\n|\\\\|\\q?quad(?![A-Za-z])"),
     ("$", rf"\\?[{CURRENCY}]"),
-    (".", r"=>|->|[→⇒⟹]|\\(?:Rightarrow|implies|Longrightarrow|q?quad)(?![A-Za-z])"),
+    (".", r"=>|->|[→⇒⟹]|\\(?:Rightarrow|implies|Longrightarrow)(?![A-Za-z])"),
     ("?", r"[<>=/]=+|!=(?<=\s!=)|\.{2,}|(?<=[0-9])[,:.](?=[0-9])|(?<=[0-9] ):|:(?<=[0-9]:)(?= [0-9]+ ?=)"),
+    # The middle of a number: 0.\overline{3}, "14, 400", "+ . 84".
+    ("?", r"(?<=[0-9])\.(?=\\(?:overline|bar|dot)|\()|(?<=[0-9]),(?= [0-9]{3}\b)|(?<=[-+*/=] )\.(?= [0-9])"),
     ("=", r"[=≈]|\\approx(?![A-Za-z])"),
     ("<", "<<"),
     (">", ">>"),
@@ -37,12 +43,10 @@ _PATTERNS = [
     ("/", r"[/\u2044]"),
     (":", r"÷|\\div(?![A-Za-z])"),
     ("+", r"\+"),
-    ("w", r"°[CF]?|\^ ?(?:\\circ|\{\\circ\})|(?<= )\((?=[A-Za-z]{3})[A-Za-z' ]{3,40}\)"),
+    ("w", r"°[CF]?|\^ ?(?:\\circ|\{\\circ\})"),
     ("-", r"[-\u2212\u2013]"),
     ("%", r"\\?%|per ?cent\b"),
     ("!", "!"),
-    ("(", r"[(\[{]"),
-    (")", r"[)\]}]"),
     ("f", r"\\[dtc]?frac(?![A-Za-z])"),
     ("b", r"\\[dt]?binom(?![A-Za-z])"),
     ("r", r"[√∛]|\\?sqrt(?![A-Za-z])"),
@@ -53,7 +57,8 @@ _PATTERNS = [
     ("?", r"."),
 ]
 _TOKEN = re.compile("|".join(f"({pattern})" for _, pattern in _PATTERNS))
-_BULLET = re.compile(r"^[ \t]*([-*+•]|[0-9]{1,2}[.)])[ \t]", re.MULTILINE)
+_BULLET = re.compile(r"^[ \t]*([-*•]|[0-9]{1,2}[.)])[ \t]", re.MULTILINE)
+_ENVIRONMENT = re.compile(r"\\begin\{(?:[^\\]|\\(?!end|begin))*+")
 _OPERATORS = "+-*/:^="
 
 
@@ -71,6 +76,7 @@ def kinds_of(tokens: Sequence[Token]) -> str:
 def tokens_of(text: str) -> list[Token]:
     spans = [(start, end) for start, end, _ in math_spans(text)]
     delimiters = {place for start, end in spans for place in (start, end - 1)}
+    spans += [environment.span() for environment in _ENVIRONMENT.finditer(text)]
     in_math = {place for start, end in spans for place in range(start, end)}
     bullets = {place for bullet in _BULLET.finditer(text) for place in range(*bullet.span(1))} - in_math
     tokens = []
@@ -89,22 +95,21 @@ def _scanned(text: str, start: int, end: int) -> Iterator[Token]:
         kind = _PATTERNS[(match.lastindex or 0) - 1][0]
         if kind == "t":
             for token in _scanned(text, text.index("{", match.start()) + 1, match.end() - 1):
-                yield token._replace(kind="w") if token.text in ("m", "g", "L", "h", "s") else token
+                if token.kind == "w" or token.text in ("m", "g", "L", "h", "s"):
+                    yield token._replace(kind="w", end=token.end + (token.end == match.end() - 1))
+                else:
+                    yield token
         elif kind != " ":
             yield Token(kind, match[0], *match.span())
 
 
 def _without_calculator_marks(tokens: list[Token]) -> list[Token]:
-    """GSM8K's "3*4 = $<<3*4=12>>12" is the chain "3*4 = 3*4 = 12 = 12"."""
+    """GSM8K's "<<3*4=12>>12" is the chain "= 3*4 = 12 = 12". The prose before it often puts the sum more loosely."""
     kept: list[Token] = []
     for token in tokens:
         if token.kind == "<":
-            while kept and kept[-1].kind == "$":
-                kept.pop()
-            if not kept or kept[-1].kind != "=":
-                kept.append(token._replace(kind="?" if kept and kept[-1].kind == "-" else "."))
-        else:
-            kept.append(token._replace(kind="=") if token.kind == ">" else token)
+            kept.append(token._replace(kind="?"))
+        kept.append(token._replace(kind="=") if token.kind in "<>" else token)
     return kept
 
 
