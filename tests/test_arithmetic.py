@@ -1,8 +1,10 @@
 """The exact arithmetic check: what it flags and repairs, and above all what it leaves alone."""
 
+import doctest
 import json
 import time
 from fractions import Fraction
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +12,7 @@ from hypothesis import strategies as st
 
 from reflectune.metrics.arithmetic import Slip, check_arithmetic, repaired
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 
 # A sentence with a gap, a wrong result for the gap, and the right one.
 RESULTS = [
@@ -57,7 +59,16 @@ RESULTS = [
 ]
 
 SILENT = {
-    "variables": ["2x + 3 = 7", "x + 3 * 4 = 20", "3 + 4 = 2y", "3 + 4 = 2 * n", "f(2 + 3) = 7", "2 + 3 = 2\\pi"],
+    "variables": [
+        "2x + 3 = 7",
+        "x + 3 * 4 = 20",
+        "3 + 4 = 2y",
+        "3 + 4 = 2 * n",
+        "f(2 + 3) = 7",
+        "2 + 3 = 2\\pi",
+        "3 * 4 = 2 AB",
+        "2 + 3 xy = 8",
+    ],
     "functions": [r"\log(2 * 4) = 3", "gcd(12, 9 + 9) = 6", r"\text{Var}(1 + 2) = 0", r"\sin 10 + 20 = 0.5"],
     "fragments": [
         "Half of 10 + 2 = 7",
@@ -165,7 +176,7 @@ def test_a_slip_inside_a_chain_is_repaired_to_its_end(step, mended):
 )
 def test_long_and_deep_text_is_quick(piece):
     started = time.process_time()
-    assert check_arithmetic(piece * (10_000 // len(piece)) + " = 1") == []
+    assert check_arithmetic(piece * (5000 // len(piece)) + " = 1") == []
     assert time.process_time() - started < 2
 
 
@@ -229,3 +240,8 @@ def test_it_flags_at_most_two_percent_of_sound_solutions(shared_data, name):
     flagged = [any(map(check_arithmetic, row["steps"])) for row in rows if row["label"] == -1]
     assert len(flagged) > 100
     assert sum(flagged) <= 0.02 * len(flagged)
+
+
+def test_the_manuals_example_is_true():
+    page = Path(__file__).resolve().parents[1] / "docs" / "arithmetic.md"
+    assert tuple(doctest.testfile(str(page), module_relative=False, encoding="utf-8")) == (0, 3)

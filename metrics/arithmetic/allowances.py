@@ -113,7 +113,7 @@ def _rounds_to(value: Value, factor: Fraction, stated: Side, is_estimate: bool) 
     last_place = Fraction(1, 10**places * (100 if "%" in stated.kinds else 1))
     if places:
         low, high = (low, high) if shown > 0 else (-high, -low)
-        slack = max(abs(shown), 1) * _FLOAT_ERROR if places > 10 else Fraction(0)
+        slack = (abs(shown) + 1) * _FLOAT_ERROR if places > 10 else Fraction(0)
         return low - slack < abs(shown) + last_place and abs(shown) - last_place / 2 <= high + slack
     if factor < 1 and not is_estimate:
         # Otherwise any small number would pass for a rounded count of some larger unit.

@@ -29,7 +29,7 @@ _BEFORE = re.compile(
 )
 _HARMLESS = re.compile(r"(?i)is|so|be|as|in|or|us|it|me|to|at|do|go|up|on")
 _WITHIN = re.compile(
-    rf"(?i){_OPERATIONS}|of|and|or|is|are|was|were|to|if|because|since|so|then|dozens?|hundred|thousand|[mb]illion|trillion"
+    rf"(?i){_OPERATIONS}|of|and|or|is|are|was|were|to|if|with|because|since|so|then|dozens?|hundred|thousand|[mb]illion|trillion"
 )
 _AFTER = re.compile(rf"(?i){_OPERATIONS}|remainder|rem|out|[ap]m|o.clock")
 

@@ -31,7 +31,8 @@ def spelled(value: Fraction, like: Side, *, in_latex: bool) -> str:
         value = min(value * 100, value, key=lambda reading: abs(reading - shown) / (abs(reading) + abs(shown) or 1))
     exact_places = next((places for places in range(_MOST_PLACES) if 10**places % value.denominator == 0), None)
     places = places_of(like)
-    if value.denominator > 1 and places is None and (exact_places is None or set(like.kinds) & set("f/v")):
+    suits_fraction = places is None and "%" not in like.kinds and (exact_places is None or set(like.kinds) & set("f/v"))
+    if value.denominator > 1 and suits_fraction:
         sign, (top, bottom) = "-" * (value < 0), abs(value).as_integer_ratio()
         return rf"{sign}\frac{{{top}}}{{{bottom}}}" if in_latex else f"{sign}{top}/{bottom}"
     if exact_places is None:

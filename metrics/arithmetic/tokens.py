@@ -17,6 +17,7 @@ from ...runtime.extraction.units import CURRENCY
 
 _TEXT = r"\\(?:text(?:bf|it|rm|normal)?|mbox|mathrm) ?\{"
 _SIZE = r"\\(?:left|right|[bB]igg?[lr]?)"
+_SHORT_WORDS = "a[mnst]|b[ey]|do|go|he|i[fnst]|m[egilmy]|no|o[fnrz]|pm|so|to|u[ps]|we|cm|k[gm]|ft|yd|lb|hr|sq"
 _PATTERNS = [
     (" ", r"[^\S\n]+|\\[,;:! ]|&|\\displaystyle"),
     ("w", r"(?<= )\((?=[A-Za-z]{3})[A-Za-z' ]{3,40}\)"),
@@ -52,6 +53,8 @@ _PATTERNS = [
     ("r", r"[√∛]|\\?sqrt(?![A-Za-z])"),
     ("t", _TEXT + r"[^{}\n]{0,200}\}"),
     ("?", rf"(?:{FUNCTIONS}|{GREEK})(?![A-Za-z])|\\[A-Za-z]+|\\.|(?<=[0-9])[A-Za-z]+"),
+    # Products of variables and names of segments, such as xy and AB.
+    ("?", rf"(?:(?!{_SHORT_WORDS})[a-z]{{2}}|(?!USD|EUR|[KMGT]B)[A-Z]{{2,3}})(?![A-Za-z'\u2019])"),
     ("w", r"[A-Za-z]{2,}(?:['\u2019-][A-Za-z]+)*|(?<= )[aI](?= [a-z]{2})|(?<=[0-9] )[mgL]\b(?= *[-+*/=.,])"),
     (".", r"[.,;:]"),
     ("?", r"."),
