@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from . import browse, compile, evaluate, grade, solve, sweep
+from . import browse, compile, evaluate, grade, solve, sweep, verify
 
 app = typer.Typer(
     name="reflectune",
@@ -19,6 +19,7 @@ app.command("solve")(solve.command)
 app.command("evaluate")(evaluate.command)
 app.command("sweep")(sweep.command)
 app.command("grade")(grade.command)
+app.command("verify")(verify.command)
 app.command("list")(browse.list_command)
 app.command("ui")(browse.ui_command)
 

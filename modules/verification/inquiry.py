@@ -41,9 +41,11 @@ class Inquiry:
         predictor = self.roles[role]
         context = {"instruction": self.instruction} if "instruction" in predictor.signature.input_fields else {}
         step = call(role, predictor, Draw(local_max_tokens=tokens), {**context, "question": self.question, **inputs})
-        (reply,) = step.outputs.values()
+        ((name, reply),) = step.outputs.items()
         reading = None if step.cut_off else read(untagged(reply).strip())
-        self.calls.append(replace(step, parsed=reading is not None))
+        # An unread reply is kept for people, but out of its field, where it could be harvested as an exemplar.
+        outputs = {name: "", "unread": reply} if reading is None else step.outputs
+        self.calls.append(replace(step, outputs=outputs, parsed=reading is not None))
         return reading
 
     def each(self, work: Callable[["Inquiry", Item], Reading], items: Sequence[Item]) -> list[Reading]:
@@ -61,10 +63,11 @@ class Inquiry:
 
     def admitted(self, rewrite: str, original: str) -> str | None:
         """A model's rewrite with its own slips mended; None if it brings back a result that the check refuted."""
-        rewrite = self.mended(rewrite)
-        refuted = _numbers(original) - _numbers(self.mended(original))
-        return None if refuted & _numbers(rewrite) else rewrite
+        rewrite, mended = self.mended(rewrite), self.mended(original)
+        if rewrite.split() == mended.split():  # A model sees each step on one line, and often just copies it.
+            return mended
+        return None if (numbers(original) - numbers(mended)) & numbers(rewrite) else rewrite
 
 
-def _numbers(text: str) -> set[str]:
+def numbers(text: str) -> set[str]:
     return {number.replace(",", "") for number in _NUMBER.findall(text)}

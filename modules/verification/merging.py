@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...signatures.verification import numbered
 from .findings import Finding
-from .inquiry import DECIDER, MERGER, Inquiry
+from .inquiry import DECIDER, MERGER, Inquiry, numbers
 from .replies import read_decision, read_rewrites
 
 _DECISION_TOKENS = 48
@@ -25,10 +25,10 @@ def merge(inquiry: Inquiry, findings: Sequence[Finding]) -> list[Line]:
         tokens = 32 + len(inputs["later_steps"]) // 2
         rewrites = inquiry.ask(MERGER, lambda reply: read_rewrites(reply, later), tokens, **inputs)
         for index in later:
-            if rewrites is None:  # The step may still rest on what was repaired.
-                lines[index] = Line(winners[index], False)
-            elif text := inquiry.admitted(rewrites.get(index, ""), findings[index].original):
-                lines[index] = lines[index]._replace(text=text)
+            text = inquiry.admitted((rewrites or {}).get(index, ""), findings[index].original) or winners[index]
+            refuted = numbers(" ".join(slip.stated for each in findings[:index] for slip in each.slips))
+            may_be_stale = rewrites is None or bool(refuted & numbers(text))
+            lines[index] = Line(text, lines[index].is_verified and not may_be_stale)
     return lines
 
 

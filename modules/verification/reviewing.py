@@ -8,7 +8,6 @@ from .inquiry import Inquiry
 from .replies import Repairs, read_review, read_step_review
 from .voting import Option, elect
 
-_REVIEW_TOKENS = 96
 _ALL_STEPS = "All steps"
 
 
@@ -38,7 +37,7 @@ def _one_step(inquiry: Inquiry, steps: Sequence[str], index: int, earlier: Seque
     step, heading = steps[index], f"Step {index + 1}"
     inputs = {"earlier_steps": numbered(earlier), "step": inquiry.mended(step)}
     reviews = inquiry.each(
-        lambda branch, role: branch.ask(role, read_step_review, _REVIEW_TOKENS, **inputs), inquiry.reviewers
+        lambda branch, role: branch.ask(role, read_step_review, _room([step]), **inputs), inquiry.reviewers
     )
     variants = [_variant(inquiry, step, each, 0) for each in reviews]
     vote = elect(inquiry, earlier, {heading: _options(variants, inputs["step"])})[heading]
@@ -49,7 +48,7 @@ def _all_at_once(inquiry: Inquiry, steps: Sequence[str], by_step: bool) -> list[
     shown = [inquiry.mended(step) for step in steps]
 
     def ask(branch: Inquiry, role: str) -> Repairs | None:
-        return branch.ask(role, lambda reply: read_review(reply, len(steps)), _REVIEW_TOKENS, steps=numbered(shown))
+        return branch.ask(role, lambda reply: read_review(reply, len(steps)), _room(steps), steps=numbered(shown))
 
     reviews = inquiry.each(ask, inquiry.reviewers)
     variants = [[_variant(inquiry, step, each, index) for each in reviews] for index, step in enumerate(steps)]
@@ -60,6 +59,11 @@ def _all_at_once(inquiry: Inquiry, steps: Sequence[str], by_step: bool) -> list[
         options = [None if each is None else _whole_option(each) for each in reviews]
         votes = [elect(inquiry, shown, {_ALL_STEPS: options})[_ALL_STEPS]] * len(steps)
     return [_finding(inquiry, *each) for each in zip(steps, variants, votes, strict=True)]
+
+
+def _room(steps: Sequence[str]) -> int:
+    """Tokens enough to rewrite the longest step, or a few short ones."""
+    return 64 + max(map(len, steps)) // 2
 
 
 def _variant(inquiry: Inquiry, step: str, repairs: Repairs | None, index: int) -> Variant:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import dspy
 
@@ -121,7 +122,7 @@ def has_steps(solution: str) -> bool:
 def require_checkable(question: object, solution: object, instruction: object = "") -> None:
     if not isinstance(question, str) or not question.strip():
         raise InputError(f"The question must be text, and not empty; got {question!r}.")
-    steps = list(solution) if isinstance(solution, list | tuple) else [solution]
+    steps: list[Any] = list(solution) if isinstance(solution, list | tuple) else [solution]
     if not all(isinstance(step, str) for step in steps) or not any(map(has_steps, steps)):
         raise InputError(f"The solution must be text or a list of steps, and not empty; got {solution!r:.80}.")
     if not isinstance(instruction, str):

@@ -1,0 +1,125 @@
+"""`reflectune verify`."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ..runtime.errors import InputError
+from . import options as opt
+from . import verify_output as output
+
+if TYPE_CHECKING:
+    from .setup import ModelChoice
+    from .verify_setup import VerifierChoice
+
+
+def command(
+    question: Annotated[
+        str | None, Argument(metavar="[QUESTION]", help="The problem, or - for standard input.")
+    ] = None,
+    solution: Annotated[str | None, Argument(metavar="[SOLUTION]", help="Its solution, or - likewise.")] = None,
+    data: Annotated[
+        str | None, Option(metavar="NAME", help="Labelled solutions: processbench[:PART] or prm800k[:PHASE].")
+    ] = None,
+    program: Annotated[str, Option(metavar="FILE", help="A verifier program's file.", show_default=False)] = "verifier",
+    version: Annotated[int | None, Option(metavar="N", help="The paper's version, 1 to 4 (3).")] = None,
+    perspectives: Annotated[
+        str | None, Option(metavar="N|NAMES", help="1 to 5 (1), names as in logic,fidelity, or a JSON list of texts.")
+    ] = None,
+    arithmetic: Annotated[bool | None, Option(help="Whether equations are also checked exactly (yes).")] = None,
+    tune: Annotated[bool, Option("--compile", help="Tune the verifier against the labels, and save it.")] = False,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Where --compile writes (verifier.json).")] = None,
+    train_size: Annotated[int | None, Option(metavar="N", help="--compile's training rows (40).")] = None,
+    val_size: Annotated[int | None, Option(metavar="N", help="--compile's validation rows (40).")] = None,
+    test_size: Annotated[int | None, Option(metavar="N", help="--compile's test rows (60).")] = None,
+    trials: Annotated[int | None, Option(metavar="N", help="--compile's trials, the untuned one included (8).")] = None,
+    max_exemplars: Annotated[int | None, Option(metavar="N", help="The most exemplars --compile adds (4).")] = None,
+    lm: opt.Lm = None,
+    api_base: opt.ApiBase = None,
+    lm_option: opt.LmOptions = None,
+    role_lm: opt.RoleLms = None,
+    judge_lm: Annotated[str | None, Option(metavar="MODEL[@URL]", help="The model that rates PRM800K's steps.")] = None,
+    data_dir: opt.DataDir = None,
+    split: opt.Split = None,
+    rows: opt.Rows = None,
+    limit: opt.Limit = None,
+    seed: opt.Seed = 0,
+    concurrency: Annotated[int | None, Option(metavar="N", help="How many solutions run at once (16).")] = None,
+    fresh: opt.Fresh = False,
+    experiment: opt.Experiment = None,
+    config: opt.Config = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Check a solution step by step; or measure or tune the verifier on a set with step labels."""
+    if (question, solution).count(None) != (0 if data is None else 2):
+        raise InputError('Give either a question and its solution, as in verify "QUESTION" "SOLUTION", or --data NAME.')
+    search = {"trials": trials, "max_exemplars": max_exemplars}
+    sizes = {"train_size": train_size, "val_size": val_size, "test_size": test_size}
+    running_options = {"concurrency": concurrency, "experiment": experiment}
+    scoring = {"split": split, "rows": rows, "judge_lm": judge_lm}
+    if data is None:
+        for_data = {"compile": tune or None, "data_dir": data_dir, "limit": limit}
+        _refuse(
+            for_data | scoring | running_options, "applies to labelled solutions. Leave it out, or use --data NAME."
+        )
+    if tune:
+        _refuse(scoring, "has no effect on --compile, which makes its own splits and scores F1. Leave it out.")
+    else:
+        _refuse({"out": out, **sizes, **search}, "applies to tuning. Leave it out, or add --compile.")
+
+    from .setup import ModelChoice
+    from .verify_setup import VerifierChoice, labelled_source, open_judge
+
+    choice = VerifierChoice(program, version, perspectives, arithmetic)
+    model = ModelChoice(lm, api_base, lm_option, seed, fresh, role_lm)
+    if data is None:
+        return _verify_one(str(question), str(solution), choice, model, as_json)
+
+    from ..evaluation.logbook import count_tuned_on
+    from ..evaluation.verifier_scoring import evaluate_verifier
+    from ..optimizers.effort import Effort
+    from ..optimizers.verifier_tuner import VerifierTuner
+    from ..runtime.files import require_writable
+
+    source = labelled_source(data, seed, data_dir)
+    with choice.running(model) as verifier:
+        if tune:
+            out = (out or Path("verifier.json")).expanduser()
+            require_writable(out, inputs=[*filter(None, [config])])
+            tuner = VerifierTuner(seed=seed, **_given(search | running_options))
+            plan = replace(Effort(40, 40, 60, trials=1), **_given(sizes))
+            report = tuner.compile_and_test(verifier, source.splits(plan.sizes, limit=limit), out)
+            return output.print_compiled(report, out, as_json)
+        judge = None if judge_lm is None else open_judge(judge_lm, model)
+        problems = source.problems(split, rows=opt.parse_rows(rows))
+        measured = evaluate_verifier(
+            verifier, problems, limit=limit, judge_lm=judge, seed=seed, **_given(running_options)
+        )
+    tuned_on = count_tuned_on(verifier, [row.problem for row in measured.result.rows])
+    return output.print_measured(measured, problems[0].source, tuned_on, as_json)
+
+
+def _verify_one(question: str, solution: str, choice: "VerifierChoice", model: "ModelChoice", as_json: bool) -> None:
+    from ..runtime import progress
+    from ..runtime.usage import billing
+
+    if question == solution == "-":
+        raise InputError("Standard input can hold the question or the solution, not both. Give one as an argument.")
+    with choice.running(model) as chosen, billing() as bill:
+        question, solution = (sys.stdin.read() if text == "-" else text for text in (question, solution))
+        with progress.spinner("Verifying"):
+            prediction = chosen.verifier(question=question, solution=solution)
+    output.print_verified(prediction, bill.paid, as_json)
+
+
+def _given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _refuse(options: Mapping[str, Any], reason: str) -> None:
+    for name in _given(options):
+        raise InputError(f"--{name.replace('_', '-')} {reason}")

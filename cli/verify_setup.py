@@ -1,0 +1,72 @@
+"""From `verify`'s options to a verifier, its data and its judge."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import dspy
+
+from ..data.sources import DataChoice
+from ..modules.verification import Verifier
+from ..runtime.errors import InputError
+from ..runtime.lm import LM
+from .setup import ModelChoice, ProgramChoice, running
+
+_LABELLED_SETS = ("processbench", "prm800k")
+
+
+@dataclass(frozen=True)
+class VerifierChoice:
+    source: str
+    version: int | None
+    perspectives: str | None
+    arithmetic: bool | None
+
+    @contextmanager
+    def running(self, model: ModelChoice) -> Iterator[Verifier]:
+        plain = ProgramChoice(self.source, None, None, None, None, False)
+        if not isinstance(program := plain.build(), Verifier):
+            raise InputError(
+                f"{self.source} is a {program.name} program, not a verifier. Leave out --program, or name a file that "
+                "`reflectune verify --compile` wrote."
+            )
+        prompted = {"version": self.version, "perspectives": _parse_perspectives(self.perspectives)}
+        for name, value in prompted.items():
+            if not plain.is_named and value not in (None, program.settings.values[name]):
+                raise InputError(f"{self.source} holds prompts for its own {name} only. Leave out --{name}.")
+        settings = prompted | {"arithmetic": self.arithmetic}
+        options = [f"{name}={json.dumps(value)}" for name, value in settings.items() if value is not None]
+        with running(ProgramChoice(self.source, None, None, None, None, False, options), model) as chosen:
+            yield chosen
+
+
+def labelled_source(data: str, seed: int, data_dir: Path | None) -> DataChoice:
+    if data.lower().partition(":")[0] not in _LABELLED_SETS:
+        raise InputError(
+            f"{data} is not a set with step labels. Choose processbench or prm800k, or a part such as "
+            "processbench:gsm8k. For rows of your own, call reflectune.evaluate_verifier."
+        )
+    return DataChoice(data, seed, data_dir)
+
+
+def open_judge(name: str, model: ModelChoice) -> LM:
+    """As a role's model is opened: one of the main model's provider shares its server and key."""
+    settings = model._options_of("") | ({} if model.api_base is None else {"api_base": model.api_base})
+    return model._open_for("judge", name, dspy.settings.lm, settings)
+
+
+def _parse_perspectives(text: str | None) -> Any:
+    if text is None:
+        return None
+    try:
+        return json.loads(text)
+    except ValueError:
+        if text.lstrip().startswith("["):
+            raise InputError(
+                '--perspectives is not a valid JSON list. Write it as ["logic", "Check the units."].'
+            ) from None
+        names = [name.strip() for name in text.split(",")]
+        return names if all(" " not in name for name in names) else [text]

@@ -1,0 +1,134 @@
+"""The PRM800K study: how a judge's ratings of steps move when the verifier rewrites them."""
+
+import random
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import dspy
+
+from ..data.problems import Problem, fingerprint
+from ..modules.attempts import Step
+from ..modules.calling import Draw, call, predictor
+from ..modules.verification import TextualVerifier
+from ..modules.verification.replies import read_rating
+from ..signatures.verification import RateStep, numbered
+from ..signatures.verification_exemplars import RATE
+from .verified_rows import VerifiedRow, cost_columns, cost_figures
+
+RATINGS = (-1, 0, 1)
+
+_BRIEF = Draw(local_max_tokens=16)
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """A step counts only if the judge's reply parsed both before and after."""
+
+    rows: list[VerifiedRow]
+
+    @property
+    def counts(self) -> list[list[int]]:
+        """Rows are the rating before, and columns the rating after."""
+        pairs = Counter(pair for row in self.rows for pair in row.ratings)
+        return [[pairs[before, after] for after in RATINGS] for before in RATINGS]
+
+    def figures(self) -> dict[str, Any]:
+        pairs = [pair for row in self.rows for pair in row.ratings]
+        moves = [after - before for before, after in pairs if before is not None and after is not None]
+        return {
+            "steps": len(pairs),
+            "rewritten": sum(each.is_repaired for row in self.rows for each in row.findings),
+            "rated": len(moves),
+            "up": sum(move > 0 for move in moves),
+            "down": sum(move < 0 for move in moves),
+            "transitions": self.counts,
+            "stuart_maxwell": stuart_maxwell(self.counts),
+            "judge": self._agreement(),
+            **cost_figures(self.rows),
+        }
+
+    def table(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "id": str(row.problem.get("id", index)),
+                "question": row.problem.question,
+                "steps": numbered(row.problem.steps),
+                "verified": numbered([each.winner for each in row.findings]),
+                "human": str(row.problem.ratings),
+                "before_and_after": str(row.ratings),
+                **cost_columns(row),
+            }
+            for index, row in enumerate(self.rows)
+        ]
+
+    def _agreement(self) -> dict[str, Any]:
+        """With people, on the original steps; beside what always giving their commonest rating would reach."""
+        pairs = [
+            (human, before)
+            for row in self.rows
+            for human, (before, _) in zip(row.problem.ratings, row.ratings, strict=False)
+            if human is not None and before is not None
+        ]
+        if not pairs:
+            return {"n": 0, "agreement": None, "commonest_share": None}
+        return {
+            "n": len(pairs),
+            "agreement": sum(human == judged for human, judged in pairs) / len(pairs),
+            "commonest_share": max(Counter(human for human, _ in pairs).values()) / len(pairs),
+        }
+
+
+def stuart_maxwell(counts: Sequence[Sequence[int]]) -> dict[str, float]:
+    """Whether the ratings' shares are the same before and after, for a table of up to three ratings."""
+    import numpy as np
+    from statsmodels.stats.contingency_tables import SquareTable
+
+    table = np.array(counts)
+    # A rating that no step entered or left makes the covariance singular, and adds nothing to the statistic.
+    moved = table.sum(axis=0) + table.sum(axis=1) > 2 * table.diagonal()
+    if not moved.any():
+        return {"statistic": 0.0, "df": 0, "p_value": 1.0}
+    test = SquareTable(table[np.ix_(moved, moved)], shift_zeros=False).homogeneity()
+    return {"statistic": float(test.statistic), "df": int(test.df), "p_value": float(test.pvalue)}
+
+
+def finished(rows: Iterable[Problem]) -> list[Problem]:
+    return [row for row in rows if row.get("finish_reason", "solution") == "solution"]
+
+
+def with_drawn_steps(row: Problem, seed: int) -> Problem:
+    """One rated completion for each step. A finished path holds almost no wrong step, so it would show no repair."""
+    lots = random.Random(f"{seed}/{fingerprint([row])}")
+    steps, ratings = list(row.steps), list(row.ratings)
+    for index, completions in enumerate(row.get("completions", [])[: len(steps)]):
+        if completions:
+            drawn = lots.choice(completions)
+            steps[index], ratings[index] = drawn["text"], drawn["rating"]
+    return row.copy(steps=steps, ratings=ratings, first_error=ratings.index(-1) if -1 in ratings else None)
+
+
+def make_judge(lm: dspy.BaseLM | None) -> dspy.Predict:
+    judge = predictor(RateStep, RATE)
+    judge.lm = lm
+    return judge
+
+
+def verify_and_rate(verifier: TextualVerifier, judge: dspy.Predict, problem: Problem) -> VerifiedRow:
+    """The judge sees one step and those before it: never which side it is from, nor a verdict or a label."""
+    checked = verifier.check(problem.question, problem.steps)
+    calls: list[Step] = []
+    known: dict[tuple[str, ...], int | None] = {}
+
+    def rate(steps: tuple[str, ...]) -> int | None:
+        if steps not in known:
+            inputs = {"question": problem.question, "earlier_steps": numbered(steps[:-1]), "step": steps[-1]}
+            step = call("judge", judge, _BRIEF, inputs)
+            known[steps] = None if step.cut_off else read_rating(step.outputs["rating"])
+            calls.append(replace(step, parsed=known[steps] is not None))
+        return known[steps]
+
+    before, after = zip(*((each.original, each.winner) for each in checked.steps), strict=True)
+    ratings = tuple((rate(before[:end]), rate(after[:end])) for end in range(1, len(before) + 1))
+    return VerifiedRow(problem, checked.steps, (*checked.calls, *calls), ratings)

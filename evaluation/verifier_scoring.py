@@ -1,0 +1,100 @@
+"""Measuring a verifier against step labels, as an MLflow run."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dspy
+
+from ..data.problems import Problem
+from ..modules.program_file import fits_a_file, to_json
+from ..modules.verification import TextualVerifier, Verifier
+from ..runtime import progress
+from ..runtime.errors import InputError, require_count
+from ..runtime.usage import Usage
+from .first_error import FirstErrors, find_first_error
+from .logbook import logged_command, paid_figures, warn_of_overlap
+from .runner import DEFAULT_CONCURRENCY, model_of
+from .step_ratings import Transitions, finished, make_judge, verify_and_rate, with_drawn_steps
+from .tracking import Run
+from .verified_rows import checked_rows, require_all_checkable, run_rows
+
+
+@dataclass(frozen=True)
+class VerifierEvaluation:
+    result: FirstErrors | Transitions
+    paid: Usage
+    run_id: str
+
+    def figures(self) -> dict[str, Any]:
+        return {**self.result.figures(), **paid_figures(self.paid), "run_id": self.run_id}
+
+
+def evaluate_verifier(
+    verifier: TextualVerifier | Verifier,
+    rows: Iterable[Problem],
+    *,
+    limit: int | None = None,
+    judge_lm: dspy.BaseLM | None = None,
+    seed: int = 0,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    experiment: str | None = None,
+) -> VerifierEvaluation:
+    """First-error F1 on rows with `steps` and `first_error`; rating transitions if they also have `ratings`.
+
+    Args:
+        limit: The most rows to run. Of rated rows only the finished ones run, and only they count.
+        judge_lm: The model that rates steps; by default the configured one.
+        seed: Seeds the draw of one rated completion for each step.
+        concurrency: How many solutions run at once.
+        experiment: The MLflow experiment, when no run is active to nest under.
+    """
+    if not isinstance(verifier, TextualVerifier | Verifier):
+        raise InputError(f"This measures a TextualVerifier or a Verifier; got a {type(verifier).__name__}.")
+    require_count("The concurrency", concurrency, minimum=1)
+    if limit is not None:
+        require_count("The limit", limit, minimum=1)
+    module = verifier.verifier if isinstance(verifier, Verifier) else verifier
+    problems = checked_rows(rows, "The list of rows")
+    if is_rated := all("ratings" in row for row in problems):
+        problems = [with_drawn_steps(row, seed) for row in _only_finished(problems)[:limit]]
+        work = partial(verify_and_rate, module, make_judge(judge_lm))
+    elif judge_lm is not None:
+        raise InputError("A judge rates steps only on rows with ratings, such as PRM800K's. Leave it out.")
+    else:
+        problems, work = problems[:limit], partial(find_first_error, module)
+    require_all_checkable(problems)
+
+    with logged_command("verify", verifier, {"test": problems}, experiment) as (run, bill):
+        warn_of_overlap(run, verifier, problems)
+        if is_rated:
+            run.log({"judge_model": (judge_lm or model_of(verifier)).model, "draw_seed": seed})
+        verified = run_rows(work, problems, model_of(verifier), concurrency, "Verifying")
+        result = Transitions(verified) if is_rated else FirstErrors(verified)
+        log_verified(run, verifier, result)
+    return VerifierEvaluation(result, bill.paid, run.id)
+
+
+def log_verified(run: Run, verifier: TextualVerifier | Verifier, result: FirstErrors | Transitions) -> None:
+    settings = {name: verifier.settings.values[name] for name in ("version", "perspectives", "arithmetic")}
+    run.log(settings, dict(_numbers(result.figures())))
+    run.log_table(result.table(), "solutions.json")
+    if isinstance(verifier, Verifier) and fits_a_file(verifier):
+        run.log_text(to_json(verifier), "program.json")
+
+
+def _only_finished(problems: list[Problem]) -> list[Problem]:
+    if not (kept := finished(problems)):
+        raise InputError(f"None of these {len(problems)} solutions was finished by its labeller. Choose more rows.")
+    if len(kept) < len(problems):
+        progress.notify(f"Of {len(problems):,} solutions, the {len(kept):,} that their labellers finished can be used.")
+    return kept
+
+
+def _numbers(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+    for name, value in figures.items():
+        if isinstance(value, dict):
+            yield from _numbers(value, f"{prefix}{name}_")
+        elif isinstance(value, int | float):
+            yield f"{prefix}{name}", value

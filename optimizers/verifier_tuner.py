@@ -1,0 +1,206 @@
+"""The DSPy optimizer that tunes a verifier against step labels."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import optuna
+from dspy.teleprompt import Teleprompter
+
+from ..data.problems import Problem, digests, fingerprint
+from ..data.splits import Splits, apart, distinct
+from ..evaluation.first_error import FirstErrors, Score, agrees, find_first_error, with_known_first_error
+from ..evaluation.logbook import logged_command
+from ..evaluation.runner import DEFAULT_CONCURRENCY
+from ..evaluation.tracking import Run
+from ..evaluation.verified_rows import VerifiedRow, checked_rows, require_all_checkable, run_rows
+from ..evaluation.verifier_scoring import log_verified
+from ..modules.program_file import save
+from ..modules.verification import Verifier
+from ..runtime.errors import InputError, require_count
+from ..runtime.usage import Usage
+from .held_out import with_untouched_test
+from .search import _ASKS_PER_TRIAL, _RANDOM_TRIALS, _quiet_optuna
+from .verifier_space import Candidate, VerifierSpace, harvest_cases
+
+
+@dataclass(frozen=True)
+class VerifierTrial:
+    number: int
+    candidate: Candidate
+    program: Verifier
+    result: FirstErrors
+
+    @property
+    def f1(self) -> float:
+        """A row that met an error is a miss here, or a prompt too long for the hard rows would win on the rest."""
+        return Score.of(self.result.rows, agrees).f1 or 0.0
+
+
+@dataclass(frozen=True)
+class VerifierReport:
+    """`test` has the keys untuned and tuned."""
+
+    trials: list[VerifierTrial]
+    best: VerifierTrial
+    test: dict[str, FirstErrors]
+    paid: Usage
+    run_id: str
+
+
+class VerifierTuner(Teleprompter):
+    """Tunes a `Verifier`'s perspectives and their exemplars for first-error F1.
+
+    Rows have `question`, `steps` and `first_error`, as ProcessBench's do. The untuned verifier is always a candidate,
+    and a tie goes to the one that uses fewer tokens. The winner's validation score is optimistic: measure it with
+    `evaluate_verifier` on problems that were in neither list.
+
+    Args:
+        trials: The most passes over the validation rows, the untuned verifier's included.
+        max_exemplars: The most exemplars from the training rows that a perspective is shown.
+        seed: Seeds Optuna's sampler.
+        concurrency: How many solutions run at once.
+        experiment: The MLflow experiment, when no run is active to nest under.
+    """
+
+    def __init__(
+        self,
+        *,
+        trials: int = 8,
+        max_exemplars: int = 4,
+        seed: int = 0,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        experiment: str | None = None,
+    ) -> None:
+        super().__init__()
+        require_count("The number of trials", trials, minimum=1)
+        require_count("The number of exemplars", max_exemplars)
+        require_count("The seed", seed, maximum=2**32 - 1)
+        require_count("The concurrency", concurrency, minimum=1)
+        self._trials, self._max_exemplars, self._seed = trials, max_exemplars, seed
+        self._concurrency, self._experiment = concurrency, experiment
+
+    def compile(
+        self, student: Verifier, *, trainset: Iterable[Problem], valset: Iterable[Problem] | None = None
+    ) -> Verifier:
+        """A tuned copy of `student`, with the search's summary in `provenance`.
+
+        Without `valset`, every second training problem validates, with all of its solutions. A training row whose
+        question is in `valset` is left out.
+        """
+        train, validation = _separate(student, trainset, valset)
+        with logged_command("compile", student, {"train": train, "validation": validation}, self._experiment) as (
+            run,
+            _,
+        ):
+            best, _trials = self._tune(student, train, validation, run)
+            log_verified(run, best.program, best.result)
+        return best.program
+
+    def compile_and_test(self, student: Verifier, splits: Splits, out: Path) -> VerifierReport:
+        """Tune, save to `out`, and then score on rows that informed no choice."""
+        train, validation = _separate(student, splits.train, splits.validation)
+        held_out = apart(_labelled(splits.test, "The test split"), train + validation)
+        _require_both_kinds(held_out, "test")
+        splits = with_untouched_test(Splits(train, validation, held_out), student)
+        with logged_command("compile", student, splits._asdict(), self._experiment) as (run, bill):
+            best, trials = self._tune(student, train, validation, run)
+            save(best.program, out)  # Now, so that a fault in testing does not lose it.
+            test = {}
+            for name, program in {"untuned": student, "tuned": best.program}.items():
+                with run.child(f"test: {name}") as child:
+                    test[name] = FirstErrors(self._run(program, splits.test, f"Testing {name}"))
+                    log_verified(child, program, test[name])
+            best.program.provenance["test"] = {**test["tuned"].score.figures(), "fingerprint": fingerprint(splits.test)}
+            save(best.program, out)
+            log_verified(run, best.program, test["tuned"])
+        return VerifierReport(trials, best, test, bill.paid, run.id)
+
+    def _tune(
+        self, student: Verifier, train: list[Problem], validation: list[Problem], run: Run
+    ) -> tuple[VerifierTrial, list[VerifierTrial]]:
+        untuned = student.pinned()
+        harvested = (
+            self._run(untuned, train, "Harvesting exemplars") if self._max_exemplars and self._trials > 1 else []
+        )
+        cases = harvest_cases(harvested, untuned.settings.values["arithmetic"])
+        harvest = {"cases": len(cases), "repairs": sum(bool(case.repair) for case in cases)}
+        trials = self._search(VerifierSpace(untuned, cases, self._max_exemplars), validation, run)
+        best = min(trials, key=lambda trial: (-trial.f1, sum(row.usage.tokens for row in trial.result.rows)))
+        run.log(
+            {"trials": self._trials, "max_exemplars": self._max_exemplars},
+            {"validation_f1": best.f1, **{f"harvest_{name}": count for name, count in harvest.items()}},
+            {"best_trial": best.number},
+        )
+        best.program.provenance = {
+            "optimizer": "verifier",
+            "versions": {name: version(name) for name in ("reflectune", "dspy")},
+            "seed": self._seed,
+            "train": {"n": len(train), "fingerprint": fingerprint(train)},
+            "validation": {**best.result.score.figures(), "fingerprint": fingerprint(validation)},
+            "harvest": harvest,
+            "trials": len(trials),
+            "best_trial": best.number,
+            "run_id": run.id,
+            "tuned_on": " ".join(sorted(student.tuned_on.union(*map(digests, train + validation)))),
+        }
+        return best, trials
+
+    def _search(self, space: VerifierSpace, validation: list[Problem], run: Run) -> list[VerifierTrial]:
+        with _quiet_optuna():
+            sampler = optuna.samplers.TPESampler(seed=self._seed, n_startup_trials=_RANDOM_TRIALS)
+            study = optuna.create_study(direction="maximize", sampler=sampler)
+        for params in space.opening_params():
+            study.enqueue_trial(params)
+
+        done: dict[Candidate, VerifierTrial] = {}
+        for _ in range(self._trials * _ASKS_PER_TRIAL):
+            asked = study.ask()
+            if (candidate := space.suggest(asked)) not in done:
+                number, program = len(done), space.build(candidate)
+                with run.child(f"trial {number}" if number else "trial 0: untuned") as child:
+                    label = f"Validating {number + 1} of at most {self._trials}"
+                    result = FirstErrors(self._run(program, validation, label, model_is_proven=number > 0))
+                    child.log({"trial": number, "exemplars": len(candidate.picks), "replace": candidate.replace})
+                    log_verified(child, program, result)
+                done[candidate] = VerifierTrial(number, candidate, program, result)
+            with _quiet_optuna():
+                study.tell(asked, done[candidate].f1)
+            if len(done) == self._trials:
+                break
+        return list(done.values())
+
+    def _run(
+        self, program: Verifier, rows: Sequence[Problem], label: str, model_is_proven: bool = False
+    ) -> list[VerifiedRow]:
+        work = partial(find_first_error, program.verifier)
+        return run_rows(work, rows, program.active_lm(), self._concurrency, label, model_is_proven=model_is_proven)
+
+
+def _separate(
+    student: Verifier, trainset: Iterable[Problem], valset: Iterable[Problem] | None
+) -> tuple[list[Problem], list[Problem]]:
+    if not isinstance(student, Verifier):
+        raise InputError(
+            f"VerifierTuner tunes a Verifier(); got a {type(student).__name__}. The tuned program's `verifier` is its "
+            "TextualVerifier."
+        )
+    train = _labelled(trainset, "trainset")
+    validation = apart(train, distinct(train)[::2]) if valset is None else _labelled(valset, "valset")
+    _require_both_kinds(validation, "validation")
+    if not (train := apart(train, validation)):
+        raise InputError("Every training question is also a validation question. Give the two different problems.")
+    return train, validation
+
+
+def _labelled(rows: Iterable[Problem], name: str) -> list[Problem]:
+    known = with_known_first_error(checked_rows(rows, name))
+    require_all_checkable(known)
+    return known
+
+
+def _require_both_kinds(rows: Sequence[Problem], split: str) -> None:
+    if len({row.first_error is None for row in rows}) < 2:
+        raise InputError(f"F1 needs sound and flawed solutions, and the {len(rows)} {split} rows lack one. Give more.")
