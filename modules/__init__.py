@@ -3,9 +3,38 @@
 from .attempts import Attempt
 from .gates import Agreement, Oracle
 from .maps import MAPS
+from .multi_agent import MultiAgent
 from .program_file import load, save
+from .program_gate import ProgramGate
+from .program_of_thought import ProgramOfThought
+from .reflexion import Reflexion
 from .resample import Resample
+from .self_consistency import SelfConsistency
 from .self_reflection import SelfReflection
 from .single_pass import Baseline, CoT
+from .teacher import Teacher
+from .text_grad import TextGrad
+from .verification import TextualVerifier, Verifier, VerifierGate
 
-__all__ = ["MAPS", "Agreement", "Attempt", "Baseline", "CoT", "Oracle", "Resample", "SelfReflection", "load", "save"]
+__all__ = [
+    "MAPS",
+    "Agreement",
+    "Attempt",
+    "Baseline",
+    "CoT",
+    "MultiAgent",
+    "Oracle",
+    "ProgramGate",
+    "ProgramOfThought",
+    "Reflexion",
+    "Resample",
+    "SelfConsistency",
+    "SelfReflection",
+    "Teacher",
+    "TextGrad",
+    "TextualVerifier",
+    "Verifier",
+    "VerifierGate",
+    "load",
+    "save",
+]

@@ -2,12 +2,17 @@
 
 from ..runtime.errors import unknown_name
 from .maps import MAPS
+from .multi_agent import MultiAgent
+from .program_of_thought import ProgramOfThought
+from .reflexion import Reflexion
 from .resample import Resample
 from .self_consistency import SelfConsistency
 from .self_reflection import SelfReflection
 from .single_pass import Baseline, CoT
 from .strategy import Strategy
 from .teacher import Teacher
+from .text_grad import TextGrad
+from .verification import Verifier
 
 STRATEGIES: dict[str, type[Strategy]] = {
     each.name: each
@@ -18,7 +23,12 @@ STRATEGIES: dict[str, type[Strategy]] = {
         SelfConsistency,
         SelfReflection,
         MAPS,
+        Verifier,
+        TextGrad,
+        ProgramOfThought,
         Teacher,
+        Reflexion,
+        MultiAgent,
     )
 }
 

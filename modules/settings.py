@@ -7,7 +7,6 @@ from typing import Any
 from dspy.predict.parameter import Parameter
 
 from ..runtime.errors import InputError, require_count, unknown_name
-from .gate_registry import make_gate
 from .gates import Gate
 
 Check = Callable[[str, Any], Any]
@@ -85,9 +84,15 @@ def switch(name: str, value: Any) -> Any:
     return value
 
 
+def _gate(name: str, value: Any) -> Gate:
+    from .gate_registry import make_gate  # The verifier gate has settings of its own, so its module imports this one.
+
+    return make_gate(value)
+
+
 def optional_gate(name: str, value: Any) -> Gate | None:
     """For a strategy that knows by itself when to stop."""
-    return None if value is None else make_gate(value)
+    return None if value is None else _gate(name, value)
 
 
-_CHECKS: dict[str, Check] = {"depth": count(), "gate": lambda _, value: make_gate(value)}
+_CHECKS: dict[str, Check] = {"depth": count(), "gate": _gate}

@@ -2,6 +2,10 @@
 
 import dspy
 
+# What the verifier is told that a text was meant to do.
+CHECK_CRITIQUE = "Criticise this attempt, without solving the problem:\n{attempt}"
+CHECK_REWRITE = "Improve this attempt:\n{attempt}\nHeed this criticism of it:\n{critique}"
+
 
 class Teach(dspy.Signature):
     """You are a math teacher. Check the student's solution against the question, and name any mistake briefly."""

@@ -9,6 +9,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import dspy
 
 
+# The roles that give no answer: how their instructions open, and a reply that lets the work go on.
+CRITICS = {
+    "teacher": ("You are a math teacher", "Critique: A carry is lost.\nVerdict: incorrect"),
+    "critic": ("Criticise this attempt", "A carry is lost."),
+    "adviser": ("Turn the critique", "Keep the carry."),
+    "code_critic": ("Review a Python program", "Critique: A carry is lost.\nOmissions: None\nVerdict: revise"),
+    "researcher": ("You are the Researcher", "Add the two numbers."),
+    "splitter": ("Group the numbered sentences", "1"),
+    "reviewer": ("Check every step", "Wrong step 1: Adding with the carry."),
+    "decider": ("Decide between an original", "Replace."),
+}
+
+
 @dataclass
 class Cut:
     """A reply that ran out of tokens."""
@@ -53,6 +66,10 @@ class Asked:
 
     @property
     def role(self):
+        if "with the code alone" in self.system:
+            return "programmer"
+        if role := next((role for role, (opening, _) in CRITICS.items() if self.system.startswith(opening)), None):
+            return role
         if "adapt instructions" in self.system or "one-sentence prompt" in self.system:
             return "meta_prompter"
         if "using your reflection" in self.system:
@@ -80,6 +97,10 @@ def sums(start, stop):
 
 def reply_as(asked, answer):
     """A well-formed reply for the role that was asked."""
+    if asked.role in CRITICS:
+        return CRITICS[asked.role][1]
+    if asked.role == "programmer":
+        return f"```python\nprint({answer})\n```"
     if asked.role == "meta_prompter":
         return "Mind the carry."
     if asked.role == "reflector" and "Reflection:" not in asked.system:
@@ -94,7 +115,7 @@ def in_turn(*answers):
     remaining = iter(answers)
 
     def script(asked):
-        gives_answer = "Answer:" in asked.system
+        gives_answer = "Answer:" in asked.system or asked.role == "programmer"
         return reply_as(asked, next(remaining) if gives_answer else None)
 
     return script
