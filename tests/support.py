@@ -8,7 +8,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import dspy
 
-
 # The roles that give no answer: how their instructions open, and a reply that lets the work go on.
 CRITICS = {
     "teacher": ("You are a math teacher", "Critique: A carry is lost.\nVerdict: incorrect"),
