@@ -47,7 +47,7 @@ def labelled_source(data: str, seed: int, data_dir: Path | None) -> DataChoice:
     if data.lower().partition(":")[0] not in _LABELLED_SETS:
         raise InputError(
             f"{data} is not a set with step labels. Choose processbench or prm800k, or a part such as "
-            "processbench:gsm8k. For rows of your own, call reflectune.evaluate_verifier."
+            "processbench:gsm8k. For rows of your own, use evaluate_verifier in Python."
         )
     return DataChoice(data, seed, data_dir)
 

@@ -174,6 +174,8 @@ def test_an_unread_reply_approves_nothing(lm, server, version, reply):
     [
         ("**Right.**", {}),
         ("All steps are correct.", {}),
+        ("Right. There are no errors.", {}),
+        ("Six and nine hold.\nRight.", {}),
         ("Wrong step 2", {1: ""}),
         ("Step 2 is wrong: -3 is left.\nWrong step 3: b", {1: "-3 is left.", 2: "b"}),
         ("Right.\nWrong step 1: a", {0: "a"}),
@@ -192,6 +194,13 @@ def test_the_split_groups_sentences_and_keeps_their_words(lm, server):
     server.script = scripted(split="1, 3")
     result = TextualVerifier()(question=QUESTION, solution="1. Take 2.5 kg. Halve it.\n\n2. Done.")
     assert [step.original for step in result.steps] == ["1. Take 2.5 kg. Halve it.", "2. Done."]
+
+
+def test_the_split_keeps_an_equation_whole(lm, server):
+    server.script = scripted(split="Hmm.")
+    steps = ["Add 3 + 4 +\n5 = 12 pens.", "\\[\n2 \\times 12\n= 24\n\\]", "Then 24 + 1\n= 25."]
+    result = TextualVerifier()(question=QUESTION, solution="\n".join(steps))
+    assert ([step.original for step in result.steps], result.sound) == (steps, True)
 
 
 def test_nobody_else_can_write_a_tag(lm, server):

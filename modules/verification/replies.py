@@ -9,10 +9,10 @@ _STOP = r"[*_\"'`]{0,4}[ \t]{0,4}(?:[:.!,)\u2013\u2014]|-(?=\s)|$)(?:\*\*)?"
 _SUBJECT = r"(?:(?:it|(?:the|this) (?:step|solution)|all(?: the)?(?: steps)?|every step)(?: is| are)? )?"
 _WRONG = r"(?:wrong|incorrect)"
 
-# The whole first line must approve: "Right, but…" and "Correct step: …" do not.
+# A whole sentence must approve: "Right, but…" and "Correct step: …" do not.
 _APPROVAL = re.compile(rf"{_LEAD}{_SUBJECT}(?:right|correct)[*_\"'`. !]*$", _FLAGS)
-_OBJECTION = re.compile(rf"\b(?:{_WRONG}|but|however|mistakes?|errors?)\b", _FLAGS)
-_FAULT = re.compile(rf"{_LEAD}{_SUBJECT}{_WRONG}(?: step(?: \d+)?)?{_STOP}", _FLAGS)
+_OBJECTION = re.compile(rf"\b(?<!no )(?:{_WRONG}|but|however|mistakes?|errors?)\b", _FLAGS)
+_FAULT = re.compile(rf"^{_LEAD}{_SUBJECT}{_WRONG}(?: step(?: \d+)?)?{_STOP}", _FLAGS)
 _NUMBERED_FAULT = re.compile(
     rf"^{_LEAD}(?:{_WRONG}:? step (\d{{1,4}})|step (\d{{1,4}})(?: is|:) {_WRONG}){_STOP}", _FLAGS
 )
@@ -25,7 +25,7 @@ Repairs = dict[int, str]
 
 
 def read_step_review(reply: str) -> Repairs | None:
-    if fault := _FAULT.match(reply):
+    if fault := _FAULT.search(reply):
         return {0: reply[fault.end() :].strip()}
     return {} if _approves(reply) else None
 
@@ -82,8 +82,9 @@ def read_rating(reply: str) -> int | None:
 
 
 def _approves(reply: str) -> bool:
-    verdict, _, rest = reply.partition(".")
-    return bool(_APPROVAL.match(verdict)) and not _OBJECTION.search(verdict + rest)
+    """At its start or, after some working, in its last line."""
+    verdicts = reply.partition(".")[0], reply.rpartition("\n")[2]
+    return any(map(_APPROVAL.match, verdicts)) and not _OBJECTION.search(reply)
 
 
 def _sections(heading: re.Pattern[str], reply: str) -> dict[int, str]:

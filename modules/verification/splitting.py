@@ -6,13 +6,16 @@ from itertools import pairwise
 from .inquiry import RESTATER, SPLITTER, Inquiry
 from .replies import read_starts, read_steps
 
-# A line break, or a space after a sentence. The number of an item in a list ends no sentence.
-_BREAK = re.compile(r"\n(?=[ \t]*+\S)|(?<=[.!?])(?<!^\d\.)(?<!^\d\d\.) +(?=[A-Z])", re.MULTILINE)
+_LINE_BREAK = re.compile(r"\n(?=[ \t]*+\S)")
+# The number of an item in a list ends no sentence.
+_ANY_BREAK = re.compile(rf"{_LINE_BREAK.pattern}|(?<=[.!?])(?<!^\d\.)(?<!^\d\d\.) ++(?=[A-Z])", re.MULTILINE)
+# Displayed mathematics, and an equation that runs on over a line's end. The arithmetic check needs them whole.
+_UNBROKEN = re.compile(r"\\\[.{0,2000}?\\\]|\$\$.{0,2000}?\$\$|(?:[=+]| [-*/])[ \t]*+\n[ \t]*+\S|\n[ \t]*+=", re.DOTALL)
 
 
 def split(inquiry: Inquiry, text: str) -> list[str]:
     """The model only says where steps begin, so it cannot drop or quietly mend anything."""
-    offsets = [0, *(each.end() for each in _BREAK.finditer(text))]
+    offsets = _offsets(_ANY_BREAK, text)
     sentences = _cut(text, offsets)
     if len(sentences) == 1:
         return sentences
@@ -39,4 +42,9 @@ def _cut(text: str, offsets: list[int]) -> list[str]:
 
 
 def _lines(text: str) -> list[str]:
-    return [line.rstrip() for line in text.splitlines() if line.strip()]
+    return _cut(text, _offsets(_LINE_BREAK, text))
+
+
+def _offsets(breaks: re.Pattern[str], text: str) -> list[int]:
+    unbroken = {index for each in _UNBROKEN.finditer(text) for index in range(*each.span())}
+    return [0, *(each.end() for each in breaks.finditer(text) if each.start() not in unbroken)]
