@@ -22,7 +22,7 @@ class Reflexion(ProgramStrategy):
     """Write a program, criticise it from its result, and rewrite it, keeping every critique (Shinn et al., 2023).
 
     This is the form for mathematics in Praveen Kumar R, "A Study on Improving Mathematical Reasoning using Multi-Agent
-    Collaboration".
+    Collaboration", except that the reviser sees the latest program only if it failed.
 
     Args:
         depth: The most critiques.
@@ -49,10 +49,9 @@ class Reflexion(ProgramStrategy):
         if not self.gate and last.answer and not review.cut_off and _approves(review.outputs):
             prompt = self.reflector.signature.instructions
             return Attempt(prompt, critique, (review,), outcome=last.outcome, is_final=True)
-        critiques = "\n".join([*earlier, critique])
-        rewrite = self._write(
-            "reviser", in_layer(len(attempts)), question=question, program=last.solution, critiques=critiques
-        )
+        # Only a failed program is shown: a small model copies one that ran, whatever the critique says.
+        inputs = {"program": "" if last.answer else last.solution, "critiques": "\n".join([*earlier, critique])}
+        rewrite = self._write("reviser", in_layer(len(attempts)), question=question, **inputs)
         return self._attempt_from(review, rewrite, reflection=critique)
 
     def _review(self, question: str, attempts: Sequence[Attempt], earlier: Sequence[str]) -> Step:
@@ -60,7 +59,8 @@ class Reflexion(ProgramStrategy):
         demos = self.exemplars("reflector")
         if self.gate:
             inputs = review_inputs(question, attempts)
-            demos = [demo for demo in demos if not _approves(demo)]  # Approval is the gate's to give.
+            # Approval is the gate's to give. A small model echoes feedback that no exemplar has shown.
+            demos = [{**demo, "feedback": inputs["feedback"]} for demo in demos if not _approves(demo)]
         inputs |= {"earlier_critiques": "\n".join(earlier), "program": attempts[-1].solution}
         draw = in_layer(len(attempts), local_max_tokens=_LOCAL_CRITIQUE_TOKENS)
         step = call("reflector", self.reflector, draw, inputs, demos)

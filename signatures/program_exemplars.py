@@ -75,7 +75,7 @@ CRITIQUE = "{critique} Omissions: {omissions}"
 REVISE_PROGRAM = (
     {
         "question": _POTTER,
-        "program": _POTTER_WRONG,
+        "program": "",
         "critiques": CRITIQUE.format(**_POTTER_REVIEW),
         "code": _POTTER_CODE,
     },
@@ -96,11 +96,12 @@ _CHOIR_HALFWAY = (
     + _code("altos = 60 / 3", "rest = 60 - altos", "print(rest)")
     + "\nOutput: 40"
 )
-_CHOIR_PLAN = "That is the rest, not the tenors. Take 25% of it."
+_CHOIR_PLAN = "Now take 25% of the rest, to find the tenors."
 
+# A declaration has no preamble: a small model copies the preamble, and stops there.
 RESEARCH = (
     {"question": _BRUSHES, "conversation": NOT_STARTED, "message": _BRUSHES_PLAN},
-    {"question": _BRUSHES, "conversation": _BRUSHES_DONE, "message": f"That is her change.\n{DECLARATION} 7"},
+    {"question": _BRUSHES, "conversation": _BRUSHES_DONE, "message": f"{DECLARATION} 7"},
     {"question": _CHOIR, "conversation": _CHOIR_HALFWAY, "message": _CHOIR_PLAN},
     {"question": _MAGNETS, "conversation": NOT_STARTED, "message": _MAGNETS_PLAN},
 )
@@ -124,7 +125,7 @@ ANSWER_FROM_CONVERSATION = (
     },
     {
         "question": _BRUSHES,
-        "conversation": f"{_BRUSHES_DONE}\nResearcher: That is her change.\n{DECLARATION} 7",
+        "conversation": f"{_BRUSHES_DONE}\nResearcher: {DECLARATION} 7",
         "solution": "The program found that her change is 7.",
         "answer": "7",
     },

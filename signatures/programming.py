@@ -55,9 +55,9 @@ question. Be brief, and write no code."""
 
     question: str = dspy.InputField()
     earlier_critiques: str = dspy.InputField(desc="of earlier programs, if there were any")
-    program: str = dspy.InputField(desc=_PROGRAM)
     earlier_answers: str = dspy.InputField(desc="those that a check has refused, if one ran")
     feedback: str = dspy.InputField(desc="what the check made of them")
+    program: str = dspy.InputField(desc=_PROGRAM)
     critique: str = dspy.OutputField(desc="what is wrong, or why it is right")
     omissions: str = dspy.OutputField(desc="facts that the program leaves out, or None")
     verdict: str = dspy.OutputField(desc=f"{APPROVE} or revise")
@@ -69,8 +69,8 @@ only the answer. Reply with the code alone."""
 
     libraries: str = dspy.InputField(desc=_LIBRARIES)
     question: str = dspy.InputField()
-    program: str = dspy.InputField(desc=_PROGRAM)
-    critiques: str = dspy.InputField(desc="the last is of this program")
+    program: str = dspy.InputField(desc="the latest, with its error, if it failed")
+    critiques: str = dspy.InputField(desc="of the earlier programs, in order")
     code: str = dspy.OutputField(desc=_CODE)
 
 

@@ -162,6 +162,13 @@ def test_reflexion_rewrites_unless_a_working_program_is_clearly_approved(replies
     assert Reflexion(depth=1)(question=QUESTION).answer == "1007"
 
 
+@pytest.mark.parametrize(("first", "shown"), [("print(77)", False), ("print(77 / 0)", True)])
+def test_the_reviser_sees_a_program_only_if_it_failed(replies, server, first, shown):
+    replies(first, objection("Too small."), "print(1007)")
+    Reflexion(depth=1)(question=QUESTION)
+    assert (first in server.requests[2].user) == shown
+
+
 def test_reflexion_keeps_its_last_answer_if_the_rewrite_fails(replies):
     replies("print(7)", objection("Too small."), "print(x)")
     assert Reflexion(depth=1)(question=QUESTION).answer == "7"
@@ -171,7 +178,8 @@ def test_reflexion_keeps_its_last_answer_if_the_rewrite_fails(replies):
 def test_a_gate_overrules_the_reflector(replies, server, gate, feedback):
     replies("print(7)", APPROVAL, "print(7 + 1000)")
     assert Reflexion(gate=gate)(question=QUESTION).answer == "1007"
-    assert server.requests[1].user.endswith(f"Earlier answers: 7\nFeedback: {feedback}")
+    assert f"Earlier answers: 7\nFeedback: {feedback}\nProgram:" in server.requests[1].user
+    assert server.requests[1].text.count(feedback) == server.requests[1].exemplars + 1
     assert len(server.requests) == 3 and not any("1007" in asked.text for asked in server.requests)
 
 
