@@ -7,6 +7,7 @@ and, optionally, processbench/ and gsm8k/test.jsonl. docs/figures.md says where 
 """
 
 import hashlib
+import itertools
 import json
 import logging
 import random
@@ -20,6 +21,16 @@ from typing import Any, NamedTuple
 from math_verify import parse, verify
 
 from reflectune import grade
+
+WARM_UP = (
+    "9173",
+    r"\frac{q+1}{\sqrt{71}}",
+    r"(q-9)^{2}\pi",
+    r"-71(3+\log 9)",
+    "(71, q^2)",
+    r"2q + 71z \le 9",
+    "z=q^3-71",
+)
 
 
 class Case(NamedTuple):
@@ -113,8 +124,9 @@ def main() -> None:
     logging.disable()
     graders = (with_reflectune, with_math_verify)
     for grader in graders:  # Both start warm, on answers that are in no file, so neither has a stored result.
-        for n in range(20):
-            grader(Case(rf"\frac{{q+{n}}}{{\sqrt{{7}}}}", rf"\boxed{{(q-{n})^2 \pi}}", "", False))
+        for gold, answer in itertools.product(WARM_UP, repeat=2):
+            for frame in (r"So \boxed{%s}.", "The answer is $%s$.", "After 3 hours it is $%s$ km, or 7 miles."):
+                grader(Case(gold, frame % answer, "How many km is it after 3 hours?", False))
 
     print(f"{'':30}{'':>6}{'Reflectune':>32}{'math-verify':>32}")
     print(f"{'Suite':30}{'Rows':>6}" + f"{'agree':>9}{'+false':>7}{'-false':>7}{'per s':>9}" * 2 + f"{'speed':>8}")

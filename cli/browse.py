@@ -75,7 +75,7 @@ def _print_data_sets(entries: list[dict[str, Any]]) -> None:
     for (licence, credit), family in groupby(entries, lambda each: (each["licence"], each["credit"])):
         for each in family:
             sizes = ", ".join(f"{size:,} {split}" for split, size in each["splits"].items())
-            show(each["name"], f"{each['description']} {sizes}{'' if each['has_answers'] else '; Python only'}.")
+            show(each["name"], f"{each['description']} {sizes}{'' if each['has_answers'] else '; no final answers'}.")
         show("", f"Licence: {licence}. Credit: {credit}.")
         say()
     show("hf:OWNER/NAME[:CONFIG]", "Any other set on the Hugging Face hub.")

@@ -65,10 +65,20 @@ def _compare(gold: str, answer: str, question: Question) -> Comparison:
         same = same_words(gold, answer, question)
     if same is not None:
         return "equal" if same else "different"
+    if _is_no_number(answer) and read_number(gold) is not None:
+        return "different"
     if _repeats_the_question(answer, question) or _is_unfactored(gold, answer, question):
         return "different"
     outcome = cast(Comparison, symbolic.compare(gold, answer, question.text))
     return "unreadable" if outcome != "equal" and symbolic.read(gold) != "readable" else outcome
+
+
+def _is_no_number(answer: str) -> bool:
+    """A formula in variables, a range or a point. Knowing that spares the parser, which is the slow part."""
+    if re.search(r"=|\\(?:in|sum|prod|int|lim|text)\b|[A-Za-z]{3} | (?:or|and)\b", answer):
+        return False
+    has_variable = re.search(r"(?<![A-Za-z])[a-df-hj-z](?![A-Za-z])", read_measure(answer).amount)
+    return bool(has_variable or re.fullmatch(r"[(\[][^()]*,.*[)\]]", answer))
 
 
 def _has_thousands(gold: str, answer: str) -> bool:

@@ -27,7 +27,7 @@ class Harvest:
 
 
 def harvest(training: Evaluation, metric: Metric) -> Harvest:
-    """Each problem gives at most one solution and one layer, and only one that ended right.
+    """Each problem gives at most one solution for each role that solves, and one layer, and only one that ended right.
 
     A layer either fixed a wrong answer or, under a gate without the key, kept a right one that was doubted. The
     program ran with its own gate, so the exemplars carry the feedback that this gate really gives.
@@ -37,11 +37,14 @@ def harvest(training: Evaluation, metric: Metric) -> Harvest:
     keeps: list[Attempt] = []
     for record in training.records:
         right = [each for each in with_samples(record.attempts) if _is_right(record, each, metric) and _is_whole(each)]
-        solutions += [each for each in right if not _reflects(each)][:1]
+        by_role = {each.steps[-1].role: each for each in reversed(right) if not _reflects(each)}
+        solutions += by_role.values()
         for before, layer in pairwise(record.attempts):
             if _reflects(layer) and layer in right:
                 was_right = _is_right(record, before, metric)
-                if not (was_right and training.oracle):
+                # With no gate, the layer's own critic judged the earlier answer, and a misjudgement is no exemplar.
+                misjudged = before.gate is None and before.answer and layer.is_final != was_right
+                if not (misjudged or (was_right and training.oracle)):
                     (keeps if was_right else fixes).append(layer)
                 break
 
@@ -61,7 +64,7 @@ def _is_right(record: Record, attempt: Attempt, metric: Metric) -> bool:
 
 
 def _reflects(attempt: Attempt) -> bool:
-    return attempt.steps[-1].role != SOLVER
+    return attempt.steps[-1].role not in (SOLVER, "gate_programmer")
 
 
 def _is_whole(attempt: Attempt) -> bool:

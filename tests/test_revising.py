@@ -1,9 +1,11 @@
 """Self-consistency, the teacher and TextGrad: their calls, and which answer stands."""
 
 import pytest
-from support import Cut, in_turn, reply_as
+from support import Cut, in_turn, reply_as, sums
 
-from reflectune import InputError, SelfConsistency, Teacher, TextGrad
+from reflectune import InputError, Resample, SelfConsistency, Teacher, TextGrad, answer_match
+from reflectune.evaluation.runner import Runner
+from reflectune.optimizers.harvest import harvest
 
 QUESTION = "What is 7 + 1000?"
 
@@ -82,3 +84,20 @@ def test_textgrad_refuses_settings_that_would_have_no_effect(server, lm):
     with pytest.raises(InputError, match="Choose from: neither, loss"):
         TextGrad(verify="all")
     assert server.requests == []
+
+
+def test_a_teacher_that_faults_a_right_answer_gives_no_exemplar(server, lm):
+    def script(asked):
+        if asked.role == "teacher":
+            return f"Critique: Problem {asked.number}.\nVerdict: {'correct' if asked.number == 0 else 'incorrect'}"
+        return reply_as(asked, 1 if asked.number == 2 and "Advice" not in asked.user else asked.gold)
+
+    server.script = script
+    pools = harvest(Runner().run(Teacher(depth=1), sums(0, 3), "Testing"), answer_match).pools
+    assert sorted(each["critique"] for each in pools["teacher"]) == ["Problem 0.", "Problem 2."]
+
+
+def test_the_program_gates_right_programs_are_harvested(server, lm):
+    server.script = lambda asked: reply_as(asked, asked.gold)
+    pools = harvest(Runner().run(Resample(gate="program"), sums(0, 2), "Testing"), answer_match).pools
+    assert {role: len(pool) for role, pool in pools.items()} == {"solver": 2, "gate_programmer": 2}
