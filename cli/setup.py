@@ -101,9 +101,10 @@ class ModelChoice:
         """A model of the main one's provider shares its server, key and options, unless it names another server."""
         name, *url = re.split(r"@(?=https?://)", model, maxsplit=1)
         if url:
-            return LM(name, **{**self._options_of(role), "api_base": url[0]})
-        is_neighbour = name.partition("/")[0] == main.model.partition("/")[0]
-        return LM(name, **(settings if is_neighbour else {}) | self._options_of(role))
+            settings = {"api_base": url[0]}
+        elif name.partition("/")[0] != main.model.partition("/")[0]:
+            settings = {}
+        return LM(name, **settings | self._options_of(role))
 
     def _options_of(self, role: str) -> dict[str, Any]:
         named = ((key.rpartition("."), value) for key, value in parse_lm_options(self.options).items())
