@@ -11,7 +11,9 @@ from ..runtime.errors import InputError
 from ..runtime.extraction import read_answer
 from .problems import Problem, make_problem
 from .tables.answers import Answers
-from .tables.columns import Column, find_column, missing_column, ranked_keys, require_column
+from .tables.columns import Column, find_column, missing_column, ranked_keys
+from .tables.grid import without_empty_rows
+from .tables.questions import require_questions
 from .tables.reading import read_table
 from .tables.roles import ANSWER, QUESTION, SOLUTION, Role
 from .tables.table import Row, Table, columns_of, listed
@@ -30,7 +32,7 @@ class Columns:
 def read_problems(path: Path, columns: Columns = Columns()) -> list[Problem]:
     """A problem for each row of a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file."""
     roles = [QUESTION.named(columns.question), ANSWER.named(columns.answer)]
-    return _problems(read_table(path, roles), columns)
+    return _problems(without_empty_rows(read_table(path, roles)), columns)
 
 
 def problems_from_records(
@@ -45,22 +47,31 @@ def _problems(table: Table, columns: Columns) -> list[Problem]:
     """Reads a bare answer, GSM8K's solution that ends in `#### 72`, and MATH's that ends in a box."""
     if not table.rows:
         raise InputError(f"{table.source} holds no problems. Give it a row for each, with a question and an answer.")
-    questions = require_column(table, QUESTION.named(columns.question), taken=[columns.answer or ""])
+    questions = require_questions(table, QUESTION.named(columns.question), taken=[columns.answer or ""])
     solutions = find_column(table, SOLUTION.ranked_only() if table.kind == "json" else SOLUTION, questions.names)
     answer_column = _answer_column(table, ANSWER.named(columns.answer), questions, solutions)
     answers = Answers(answer_column)
     problems: list[Problem] = []
+    partial = []
     for row in table.rows:
         if not (question := questions.text(row)):
             raise _lacking(table, row, "question")
         answer, solution = answers.gold(row), "" if solutions == answer_column else solutions.if_text(row)
         if _is_worked(stated := answer or solution):
             answer, solution = read_answer(stated), solution or stated
+            if stated.count("\\boxed") > 1 and read_answer(stated, question).count(",") > answer.count(","):
+                partial.append(row.place)
         if not answer:
             raise _lacking(table, row, "answer")
         solution = re.sub(r"<<[^<>]*>>", "", solution.partition("####")[0]).strip()  # GSM8K's calculator notes
         details = {"solution": solution} if solution else {}
         problems.append(make_problem(f"row-{len(problems)}", question, answer, **details))
+    answers.note_doubts()
+    if partial:
+        progress.notify(
+            f"{table.source}: these ask for several answers, and their solutions box them apart, so the gold answer "
+            f"may be incomplete: {listed(partial)}. Put all in one box, or give those rows an 'answer'."
+        )
     return problems
 
 

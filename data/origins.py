@@ -54,7 +54,7 @@ class FileOrigin:
         return problems
 
     def split(self, name: str) -> list[Problem]:
-        return thirds(self.whole, self.seed)[SPLITS.index(name)]
+        return _thirds_told(self.whole, self.seed, str(self.path))[SPLITS.index(name)]
 
 
 @dataclass
@@ -83,7 +83,7 @@ class PublishedOrigin:
     @cached_property
     def _thirds(self) -> Splits:
         if self.group is None:
-            return thirds(self.whole, self.seed)
+            return _thirds_told(self.whole, self.seed, self.name)
         if unknown := sum(self.group not in problem for problem in self.whole):
             raise InputError(
                 f"This copy of {self.name} cannot be split: {unknown:,} of its rows name no {self.group}, so problems "
@@ -102,3 +102,14 @@ class PublishedOrigin:
         without = distinct if self.group is None else apart
         validation = without(validation, test)
         return Splits(without(train, validation + test), validation, test)
+
+
+def _thirds_told(problems: list[Problem], seed: int, source: str) -> Splits:
+    note_repeats(problems, source)
+    return thirds(problems, seed)
+
+
+def note_repeats(problems: list[Problem], source: str) -> None:
+    """Splits hold each question once."""
+    if repeats := len(problems) - len(distinct(problems)):
+        progress.notify(f"Left out {repeats} of the rows of {source}: each repeats an earlier row's question.")

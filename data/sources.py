@@ -14,9 +14,9 @@ from .benchmarks.benchmark import Benchmark
 from .catalog import DATA_SETS, Generated, Subject, name_of
 from .files import Columns
 from .filters import Filter, Wanted
-from .origins import FileOrigin, GeneratedOrigin, Origin, PublishedOrigin
+from .origins import FileOrigin, GeneratedOrigin, Origin, PublishedOrigin, note_repeats
 from .problems import SPLITS, Problem
-from .splits import Splits, distinct, divide, shrink
+from .splits import Splits, divide, shrink
 
 Source = str | os.PathLike[str]
 
@@ -106,10 +106,7 @@ class DataChoice:
         """Training, validation and test splits of at most `sizes`, and of at most `limit` problems in all."""
         if not self.is_named:
             problems = self.problems(None, rows=rows, limit=limit)
-            if repeats := len(problems) - len(distinct(problems)):
-                progress.notify(
-                    f"Left out {repeats} of the rows of {self.source}: each repeats an earlier row's question."
-                )
+            note_repeats(problems, str(self.source))
             return divide(problems, sizes, self.seed)
         if rows is not None:
             raise InputError(

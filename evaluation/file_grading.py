@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..data.tables.answers import Answers
-from ..data.tables.columns import find_column, require_column
+from ..data.tables.columns import Column, find_column, require_column
 from ..data.tables.reading import read_table
-from ..data.tables.roles import GOLD, QUESTION, RESPONSE
-from ..data.tables.table import Table
+from ..data.tables.roles import ANSWER, GOLD, QUESTION, RESPONSE
+from ..data.tables.table import Table, listed
 from ..data.tables.writing import extended, write_table
 from ..metrics.grader import Verdict, grade
 from ..runtime import progress
@@ -65,9 +65,32 @@ def grade_file(
     question_column = find_column(table, QUESTION.named(question), [*gold_column.names, *response_column.names])
     golds, replies = Answers(gold_column), Answers(response_column)
     cases = [(golds.gold(row), replies.reply(row), question_column.if_text(row)) for row in table.rows]
+    golds.note_doubts()
     replies.note_retyped()
+    if gold is None:
+        _note_rival(gold_column, response_column)
+    if table.kind == "json":
+        _note_absent(response_column)
 
     with progress.bar("Grading", len(cases), "replies") as bar:
         verdicts = map_concurrently(lambda case: grade(*case), cases, _THREADS, lambda _: bar.advance(1))
     columns = {"gold": gold_column, "response": response_column, "question": question_column}
     return GradedFile(table, {role: column.names[0] for role, column in columns.items() if column.names}, verdicts)
+
+
+def _note_rival(golds: Column, replies: Column) -> None:
+    """`reference` may name a book, and `target` a school year. Beside those, `answer` may be the key."""
+    others = [name for name in golds.table.columns if name not in (*golds.names, *replies.names)]
+    if not GOLD.surest().among(golds.names) and (rivals := ANSWER.surest().among(others)):
+        progress.notify(
+            f"{golds.table.source}: taking {golds.names[0]!r} for the gold answers, and not {listed(rivals)}; "
+            f"{GOLD.option} chooses another."
+        )
+
+
+def _note_absent(replies: Column) -> None:
+    if places := [row.place for row in replies.table.rows if not any(name in row.cells for name in replies.names)]:
+        progress.notify(
+            f"{replies.table.source}: these have no key {replies.names[0]!r}, and count as having no answer: "
+            f"{listed(places)}."
+        )

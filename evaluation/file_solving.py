@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..data.problems import make_problem
-from ..data.tables.columns import require_column
+from ..data.tables.grid import without_empty_rows
+from ..data.tables.questions import require_questions
 from ..data.tables.reading import read_table
 from ..data.tables.roles import QUESTION
 from ..data.tables.table import Table
@@ -58,10 +59,10 @@ def read_questions(path: Path, column: str | None, rows: range | None, limit: in
     if limit is not None:
         require_count("The limit", limit, minimum=1)
     role = QUESTION.named(column)
-    table = read_table(path, [role])
+    table = without_empty_rows(read_table(path, [role]))
     if not (count := len(table.rows)):
         raise InputError(f"{table.source} holds no questions. Put each in a row, under the heading 'question'.")
-    questions = require_column(table, role)
+    questions = require_questions(table, role)
     if rows and rows[-1] >= count:
         raise InputError(f"Rows {rows[0]}..{rows[-1]} are not all in {path}. Choose within 0..{count - 1}.")
     chosen = [table.rows[index] for index in (rows or range(count))[:limit]]

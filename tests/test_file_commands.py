@@ -84,6 +84,24 @@ def test_grade_finds_its_columns(cli, header, flags):
     assert statuses(cli("grade", save("in.csv", f"{header}\n4,4,9\n4,5,4\n"), *flags, "--json")) == ["right", "wrong"]
 
 
+@pytest.mark.parametrize(
+    ("content", "notice"),
+    [
+        ("reference,answer,response\nPage 3,4,4\n", "taking 'reference' for the gold answers, and not answer"),
+        ('{"gold": 4, "response": 4}\n{"gold": 4, "output": 4}', "having no answer: line 2."),
+        ("gold,response\n3:04,3:4\n", "ratios or fractions: row 2"),
+    ],
+)
+def test_grade_says_what_it_may_have_misread(cli, content, notice):
+    assert notice in cli("grade", save("in.txt", content)).err
+
+
+def test_solve_skips_rows_of_nulls_and_says_that_choices_are_not_shown(cli, server):
+    rows = [{"question": None, "A": None, "B": None}, {"question": "What is 2 + 1000?", "A": "1", "B": "2"}]
+    outcome = cli("solve", "--data", save("q.jsonl", rows), "--out", "a.csv", "--program", "cot", *server.flags)
+    assert (len(rows_in("a.csv")), "alone, and not A, B" in outcome.err) == (1, True)
+
+
 def test_the_question_reaches_the_grader(cli, monkeypatch):
     from reflectune import Verdict
     from reflectune.evaluation import file_grading

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 from table_files import SUFFIXES, delimited, encoded, parquet, save, workbook
 
 from reflectune import InputError, load_problems
@@ -84,6 +86,11 @@ SAVED_OTHERWISE = {
     "camel case": delimited([("groundTruth", "questionText"), *(pair[::-1] for pair in PAIRS)]),
     "agreeing columns": delimited([("answer", *HEADER), *((pair[1], *pair) for pair in PAIRS)]),
     "joined files": delimited([HEADER, *PAIRS[:2], HEADER, *PAIRS[2:]]),
+    "joined files in two cases": delimited([HEADER, *PAIRS[:2], ("Question", "ANSWER"), *PAIRS[2:]]),
+    "markdown rule": delimited([HEADER, ("---", ":---:"), *PAIRS], "|"),
+    "numbered": delimited([("Problem #", "Prompt", "Answer"), *((n, *pair) for n, pair in enumerate(PAIRS))]),
+    "nulls in json": json.dumps([dict.fromkeys(HEADER), *ROWS]),
+    "nulls in parquet": parquet({name: [None, *cells] for name, cells in BY_COLUMN.items()}),
     "wrapper": json.dumps({"task": "sums", "authors": [{"name": "Ana"}], "data": ROWS}, indent=1),
     "lists by column": json.dumps(BY_COLUMN),
     "pandas columns": json.dumps({name: dict(enumerate(cells)) for name, cells in BY_COLUMN.items()}),
@@ -119,6 +126,26 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(way):
         (column(["1", "3,5"], "\t"), "row 3: 3,5 is kept as written"),
         (sheet([1, "3,5"]), "row 3: 3,5 is kept as written"),
         ('{"question": "q", "answer": "1", "gold": "2"}', "Using answer"),
+        ("question,Option A,Option B,answer\nWhich?,4,7,B\n", "shown 'question' alone, and not Option A, Option B"),
+        ('{"question": "Which?", "choices": ["4", "7"], "answer": 1}', "alone, and not choices"),
+        ('{"Body": "Tom has 3.", "Question": "How many?", "Answer": 3}', "alone, and not Body"),
+        ('{"question": 1, "text": "q?", "answer": 3}', "'question' seems to number the questions"),
+        ('question\tanswer\n"a?\t1\nb 5"\t2\n', "lines that each look like a row: row 2"),
+        (column(["1:30", "3:04", "25:30:00", "2 Jan"]), "fractions: row 3 (3:04), row 4 (25:30:00), row 5 (2 Jan)."),
+        (column(["7", "2,3"], ";"), "as in 3, 8: row 3 (2,3)."),
+        (column(["(1,2)", "3, 8", "x = 2,5"], ";"), "any decimal comma: row 4 (x = 2,5)."),
+        (r'{"question": "q", "answer": "\tan x"}', "'answer' seems to hold LaTeX"),
+        (r'{"question": "x \neq 1", "answer": "2"}', "'question' seems to hold LaTeX"),
+        (
+            json.dumps(
+                {
+                    "problem": "Enter all, separated by commas.",
+                    "solution": "So $\\boxed{1}$.\n\nThen the other "
+                    "case is different, and after some work it gives $\\boxed{2}$.",
+                }
+            ),
+            "may be incomplete: line 1",
+        ),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
@@ -132,6 +159,7 @@ def test_whatever_is_skipped_or_assumed_is_said(capsys, content, notice):
     [
         (["3,5", "-0,25", "12,5 %", "€1.234,50", "1 234,5"], ["3.5", "-0.25", "12.5 %", "€1234.50", "1234.5"]),
         (["0,125", "1,5E-07", "1.234.567", "2,5 kg"], ["0.125", "1.5E-07", "1234567", "2.5 kg"]),
+        (["2,5cm", "R$ 2,50", "EUR 2,50", "2,5 m^2"], ["2.5cm", "R$ 2.50", "EUR 2.50", "2.5 m^2"]),
         (["3,5", "3,142"], ["3.5", "3.142"]),
         (["2.5", "1,234", "1.234"], ["2.5", "1,234", "1.234"]),
         (["0,5", "3, 8", "(1,2)", "1,2,3", "[0,1)"], ["0.5", "3, 8", "(1,2)", "1,2,3", "[0,1)"]),
@@ -171,6 +199,29 @@ def test_the_no_break_spaces_between_thousands_are_dropped():
 def test_a_workbooks_numbers_read_as_they_show():
     cells = [5, 5.0, 0.1 + 0.2, 1e-7, (0.07, "0%"), (7, "000"), (0.75, "# ?/?"), (1234.5, "#,##0"), (5, '0"%"'), True]
     assert answers("p.xlsx", sheet(cells)) == ["5", "5", "0.3", "0.0000001", "7%", "007", "3/4", "1234.5", "5", "True"]
+
+
+def test_raised_and_lowered_text_keeps_its_meaning():
+    def rich(book):
+        up, down = InlineFont(vertAlign="superscript"), InlineFont(vertAlign="subscript")
+        bold = InlineFont(vertAlign="superscript", b=True)
+        book["Sheet"]["A2"] = CellRichText("The 1", TextBlock(up, "st"), " x", TextBlock(down, "1"), TextBlock(up, "2"))
+        book["Sheet"]["B2"] = CellRichText("2", TextBlock(up, "1"), TextBlock(bold, "0"))
+
+    assert pairs("p.xlsx", workbook(rich, Sheet=[HEADER])) == [("The 1st x_{1}^{2}", "2^{10}")]
+
+
+def test_a_tsv_file_need_not_quote():
+    assert pairs("p.tsv", 'question\tanswer\n"Half" of 8?\t4\n"a"\t5"\n') == [('"Half" of 8?', "4"), ('"a"', '5"')]
+
+
+def test_text_that_was_shielded_from_excel_reads_as_that_text():
+    assert answers("p.csv", 'question,answer\na?,="007"\nb?,"=""1/2"""\n') == ["007", "1/2"]
+
+
+def test_a_split_says_that_it_leaves_out_repeats(capsys):
+    load_problems(save("p.csv", delimited([HEADER, *PAIRS, PAIRS[0]])), "train")
+    assert "Left out 1 of the rows of p.csv" in capsys.readouterr().err
 
 
 def test_a_formula_reads_as_its_saved_result():
@@ -238,6 +289,10 @@ FAULTS = [
     ("question,answer,answer\na?,1,2\n", r"answer, answer \(2\) could each be"),
     ("question,A,B\na?,1,2\n", r"no answer column \(columns: question, A, B\).*--answer-column"),
     ("What is 2 + 2?,4\nAnd 3 + 3?,6\n", "no question column"),
+    ("Question,Text,Answer\nQ1,a?,4\nQ2,b?,6\n", "'Question' seems to number.*--question-column"),
+    ("question,answer\na?,1\nanswer,question\n2,b?\n", "row 3: this is the header again"),
+    (sheet([6.02e23, 1.23456789012345e19]), "row 3: .*keeps only 15 digits"),
+    (column(["2025-01-02T00:00:00.000Z"]), "row 2: 'answer' is the date"),
     ("question,answer\n", "holds no problems"),
     (b"", "holds no problems"),
     (column(["#DIV/0!"]), "row 2: 'answer' is #DIV/0!, a spreadsheet's error"),

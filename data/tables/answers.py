@@ -2,10 +2,12 @@
 
 import datetime
 import re
+from collections.abc import Callable
 
 from ...runtime import progress
 from .columns import Column
 from .table import Row, Uncomputed, listed
+from .values import text_of
 
 _Moment = datetime.date | datetime.time | datetime.timedelta
 _MONTH = (
@@ -15,19 +17,27 @@ _MONTH = (
 _DATE = re.compile(
     rf"""\d\d?(?:[-/]|\.\ ?){_MONTH}(?:[-/\ ]\d\d(?:\d\d)?)? | {_MONTH}[-/]\d\d?(?:\d\d)? | \d\d?月\d\d?日
     | (?:[0-3]?\d([-/.])[0-3]?\d\1(?:19|20)?\d\d | (?:19|20)\d\d([-/.])[01]?\d\2[0-3]?\d)
-      (?:[\ T]\d\d?:[\d:]+(?:\ [AP]M)?)?""",
+      (?:[\ T]\d\d?:[\d:.]+(?:\ [AP]M|Z)?)?""",
     re.IGNORECASE | re.VERBOSE,
 )
+# What a spreadsheet makes of 3:4, 25:30 and 1/2, but a person may also have typed.
+_MAYBE_RETYPED = re.compile(
+    rf"\d\d?:0[1-9]|\d+:\d\d:00(?: [AP]M)?|\d\d? {_MONTH}|{_MONTH} \d\d?|\d\d\.\d\d\.", re.IGNORECASE
+)
+# How programs that export CSV keep Excel from retyping a cell.
+_KEPT_AS_TEXT = re.compile(r'="([^"]*)"')
 # How Excel saves a number of 12 digits or more in a CSV file.
 _SHORTENED = re.compile(r"-?\d[.,]\d{5}E\+[1-9]\d")
 
 # One number, with a sign, a currency or a unit. `3, 8` and `(1,2)` do not match.
 _QUANTITY = re.compile(
-    r"(?P<before>[-+\u2212]?(?:[$€£]\s?)?-?)(?P<digits>\d(?:[\d.,]|\s(?=\d{3}))*)"
-    r"(?P<after>(?:[eE][-+]?\d+)?(?:\s?[%€$£°]\w?|\s[^\W\d][\w/]*)?)"
+    r"(?P<before>[-+\u2212]?(?:(?:[A-Z]{0,2}[$€£]|[A-Z]{3})\s?)?-?)(?P<digits>\d(?:[\d.,]|\s(?=\d{3}))*)"
+    r"(?P<after>(?:[eE][-+]?\d+)?(?:\s?[%€$£°]\w?|(?:\s[^\W\d]|[^\W\d]{2}|[mgls])[\w/^]*)?)"
 )
 _COMMA_STYLE = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:[.\s]\d{3})+),\d+|[1-9]\d{0,2}(?:\.\d{3}){2,}")
 _POINT_STYLE = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)\.\d+|[1-9]\d{0,2}(?:,\d{3}){2,}")
+# One comma between digits, in text that is not one number: `x = 2,5` may be one root or two.
+_LONE_COMMA = re.compile(r"[^,([{]*\d,\d[^,]*")
 _SPACED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:[\xa0\u202f]\d{3})+")
 _EITHER_STYLE = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
@@ -50,6 +60,8 @@ class Answers:
 
     def gold(self, row: Row) -> str:
         text = self._column.text(row)
+        if self._column.table.delimiter and (kept := _KEPT_AS_TEXT.fullmatch(text)):
+            return kept[1].strip()
         is_typed_date = isinstance(self._column.value(row), _Moment)
         if is_typed_date or (self._column.table.kind == "spreadsheet" and _DATE.fullmatch(text)):
             raise self._column.error(
@@ -62,6 +74,12 @@ class Answers:
                 row,
                 f"is {text}, which is how a spreadsheet shortens a long number. Format the column as text and type "
                 "every digit. If the value is exact, write it with a small e.",
+            )
+        if self._column.table.kind == "spreadsheet" and _has_lost_digits(self._column.value(row)):
+            raise self._column.error(
+                row,
+                f"is {text}, and a spreadsheet keeps only 15 digits of a number. Format the column as text and type "
+                "every digit.",
             )
         settled = self._settled(text)
         if settled is None:
@@ -85,6 +103,28 @@ class Answers:
         if places := [row.place for row in table.rows if isinstance(self._column.value(row), _Moment | Uncomputed)]:
             progress.notify(f"{table.source}: these replies are stored as dates or formulas: {listed(places)}.")
 
+    def note_doubts(self) -> None:
+        """Names the gold answers that are read in one way, but may have been meant in another."""
+        column, table = self._column, self._column.table
+        texts = [(row.place, column.if_text(row).strip()) for row in table.rows]
+
+        def note(doubt: str, applies: Callable[[str], object]) -> None:
+            if found := [f"{place} ({text})" for place, text in texts if len(text) < 100 and applies(text)]:
+                progress.notify(f"{table.source}: {doubt}: {listed(found)}.")
+
+        column.note_escapes()
+        if table.delimiter:
+            note("check that a spreadsheet did not make these of ratios or fractions", _MAYBE_RETYPED.fullmatch)
+        if self._has_semicolons:
+            note(
+                "these commas are read as decimal ones, so write any list with a space, as in 3, 8",
+                lambda text: "," in text and self._settled(text) != text,
+            )
+            note(
+                "these are kept as written, so write a point for any decimal comma",
+                lambda text: _LONE_COMMA.fullmatch(text) and not _style_of(text),
+            )
+
     def _settled(self, text: str) -> str | None:
         """`text` with a decimal point in place of a decimal comma, or None if it can be read in two ways."""
         if self._column.table.kind == "spreadsheet" and _SPACED_THOUSANDS.fullmatch(text):
@@ -99,6 +139,13 @@ class Answers:
         if self._styles != {"comma"} or (style == "either" and ("." in digits or digits.endswith("0"))):
             return None
         return before + re.sub(r"[.\s]", "", digits).replace(",", ".") + after
+
+
+def _has_lost_digits(value: object) -> bool:
+    """A long number with few significant digits, such as 6.02E+23, was typed that way."""
+    if not isinstance(value, int | float) or abs(value) < 10**15:
+        return False
+    return 13 <= len(text_of(abs(value)).partition("e")[0].replace(".", "").rstrip("0")) <= 15
 
 
 def _style_of(text: str) -> str | None:

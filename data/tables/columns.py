@@ -13,6 +13,9 @@ from .values import has_surrogate, is_missing, text_of
 
 _SPREADSHEET_ERROR = re.compile(r"#(?:NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|N/A|SPILL!|CALC!|ERROR!|#{4,})|Err:5\d\d")
 
+# \tan, \neq and \right, read as escapes. Unlike \frac, these can also be a real tab or line break before a word.
+_MAYBE_ESCAPED = re.compile(r"\t(?:an|o|au|riangle|extbf)\b|\n(?:eq|abla|otin)\b|\r(?:ight|ho\b|angle\b)")
+
 
 @dataclass(frozen=True)
 class Column:
@@ -47,6 +50,14 @@ class Column:
         if damage := self._damage(self.value(row), text):
             raise self.error(row, damage)
         return (text.replace("\r\n", "\n") if self.table.kind == "spreadsheet" else text).strip()
+
+    def note_escapes(self) -> None:
+        rows = self.table.rows if self.table.kind == "json" else ()
+        if places := [row.place for row in rows if _MAYBE_ESCAPED.search(self.if_text(row))]:
+            progress.notify(
+                f"{self.table.source}: {self.names[0]!r} seems to hold LaTeX whose backslash JSON read as an escape: "
+                f"{listed(places)}. Write \\\\tan for \\tan."
+            )
 
     def error(self, row: Row, cause: str) -> InputError:
         return self.table.error(row, f"{self.name_in(row)!r} {cause}")

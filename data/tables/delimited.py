@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from typing import BinaryIO
 
@@ -26,13 +27,18 @@ _TEXT_LINE = re.compile(r"[^\r\n]+(?:\r\n|\r|\n)?|\r\n|\r|\n")
 _SAMPLE_CHARACTERS = 200_000
 
 
+class _QuoteError(InputError):
+    pass
+
+
 def read_delimited(text: str, source: str, roles: Sequence[Role]) -> Table:
     with _long_cells_allowed():
         declared = _DECLARATION.match(text)
         text = text[declared.end() :] if declared else text
         delimiter, is_padded = _dialect(text, roles, declared[1] if declared else _DELIMITERS)
         _require_few_rows(text, source, delimiter)
-        lines = list(_lines(text, source, delimiter, is_padded=is_padded, first_line=2 if declared else 1))
+        read = partial(_lines, text, source, delimiter, is_padded=is_padded, first_line=2 if declared else 1)
+        lines = _tab_separated(text, source, read) if delimiter == "\t" else list(read())
     if not lines:
         return Table(source, "spreadsheet", [], [])
     start = header_index(lines, roles)
@@ -78,8 +84,33 @@ def _sample(text: str, delimiter: str) -> list[Line]:
     return lines
 
 
+def _tab_separated(text: str, source: str, read: Callable[..., Iterator[Line]]) -> list[Line]:
+    """Many programs write TSV without quoting. Each line then has as many tabs, and a quote is only text."""
+    tabs = Counter(match[0].count("\t") for match in _TEXT_LINE.finditer(text) if match[0].strip())
+    try:
+        lines = list(read())
+    except _QuoteError:
+        if len(tabs) > 1:
+            raise
+        progress.notify(f"{source}: its quotes do not enclose whole cells, so all of them are read as text.")
+        return list(read(quoted=False))
+    if len(tabs) == 1 and (joined := [line.place for line in lines if re.search("[\r\n]", "".join(line.values))]):
+        progress.notify(
+            f"{source}: quotes join lines that each look like a row: {listed(joined)}. If they are rows, remove the "
+            "quote at the start of the cell."
+        )
+    return lines
+
+
 def _lines(
-    text: str, source: str, delimiter: str, *, is_padded: bool = False, strict: bool = True, first_line: int = 1
+    text: str,
+    source: str,
+    delimiter: str,
+    *,
+    is_padded: bool = False,
+    strict: bool = True,
+    quoted: bool = True,
+    first_line: int = 1,
 ) -> Iterator[Line]:
     """The lines that hold anything, numbered as a spreadsheet does and, where that differs, as an editor does."""
     row, line, length = 1, first_line, 0
@@ -96,7 +127,13 @@ def _lines(
             yield match[0]
 
     tally = limits.Tally(source)
-    reader = csv.reader(text_lines(), delimiter=delimiter, skipinitialspace=is_padded, strict=strict)
+    reader = csv.reader(
+        text_lines(),
+        delimiter=delimiter,
+        skipinitialspace=is_padded,
+        strict=strict,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+    )
     try:
         for values in reader:
             is_empty = not "".join(values).strip()
@@ -105,7 +142,7 @@ def _lines(
                 yield Line(place(), list(map(unguard, values)))
             row, line, length = row + 1, first_line + reader.line_num, 0
     except csv.Error:
-        raise InputError(
+        raise _QuoteError(
             f"{source}, {place()}: a quote that opens here is not closed at the end of its cell. Close it, and write "
             'each quote inside a quoted cell twice ("").'
         ) from None

@@ -1,16 +1,21 @@
 """From the lines of cells in a CSV file or a sheet to rows under a header."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ...runtime import progress
+from ...runtime.errors import InputError
 from . import limits
 from .roles import Role
-from .table import Row, listed
+from .table import Row, Table, listed
 from .values import text_of
 
 HEADER_SEARCH_ROWS = 50
+# The line under the header of a Markdown table.
+_RULE = re.compile(r":?-{3,}:?")
 
 
 class Line(NamedTuple):
@@ -30,6 +35,12 @@ def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
+def without_empty_rows(table: Table) -> Table:
+    """pandas saves a sheet's empty rows to JSON and Parquet as rows of nulls."""
+    rows = [row for row in table.rows if any(text_of(value).strip() for value in row.cells.values())]
+    return replace(table, rows=rows)
+
+
 def header_index(lines: Sequence[Line], roles: Sequence[Role]) -> int:
     """The first of the lines that fit best. There must be a line."""
     fits = [_fit(line, roles) for line in lines[:HEADER_SEARCH_ROWS]]
@@ -44,7 +55,9 @@ def under_header(source: str, lines: Sequence[Line], start: int) -> tuple[list[s
     """The columns and rows of the table whose header is `lines[start]`. Empty columns with no heading are left out."""
     header, body = lines[start], lines[start + 1 :]
     headings = _headings(header)
-    repeats = {index for index, line in enumerate(body) if _repeats(line, headings)}
+    repeats = {index for index, line in enumerate(body) if _repeats(source, line, headings)}
+    if body and all(map(_RULE.fullmatch, _headings(body[0]).values())):
+        repeats.add(0)
     if skipped := [line.place for line in (*lines[:start], *(body[index] for index in sorted(repeats)))]:
         progress.notify(f"{source}: {header.place} is the header. Skipped as titles or its repeats: {listed(skipped)}.")
     body = [line for index, line in enumerate(body) if index not in repeats]
@@ -69,12 +82,18 @@ def _headings(line: Line) -> dict[int, str]:
     return {index: text_of(value).strip() for index, value in enumerate(line.values) if not is_blank(value)}
 
 
-def _repeats(line: Line, headings: dict[int, str]) -> bool:
+def _repeats(source: str, line: Line, headings: dict[int, str]) -> bool:
     """Files that were joined end to end hold their header more than once."""
-    return all(
-        index < len(line.values) and text_of(line.values[index]).strip("\ufeff ") == heading
-        for index, heading in headings.items()
-    )
+    if max(headings, default=0) >= len(line.values):
+        return False
+    found = [text_of(line.values[index]).strip("\ufeff ").lower() for index in headings]
+    wanted = [heading.lower() for heading in headings.values()]
+    if found != wanted and sorted(found) == sorted(wanted):
+        raise InputError(
+            f"{source}, {line.place}: this is the header again, with its columns in another order. Give every row "
+            "the columns in one order."
+        )
+    return found == wanted
 
 
 def distinct_names(headings: dict[int, str]) -> dict[int, str]:

@@ -47,8 +47,8 @@ class Role:
 
 @lru_cache(maxsize=1024)
 def key_of(heading: str) -> str:
-    """`Final Answer`, `finalAnswer` and `final_answer (kg):` have one key."""
-    plain = unicodedata.normalize("NFKD", heading).casefold()
+    """`Final Answer`, `finalAnswer` and `final_answer (kg):` have one key. `Problem #` has another than `Problem`."""
+    plain = re.sub(r"#$", "number", unicodedata.normalize("NFKD", heading).casefold())
     return re.sub(r"(?<=.)\([^()]*\)|[\W_]", "", plain)
 
 

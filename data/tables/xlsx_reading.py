@@ -20,6 +20,7 @@ from .grid import HEADER_SEARCH_ROWS, Line, best_fit, header_index, is_blank, un
 from .roles import Role
 from .table import Row, Table, Uncomputed, brief, listed
 from .values import text_of
+from .xlsx_scripts import with_scripts_written_out
 from .xlsx_text import continued_column, unescape
 
 
@@ -27,7 +28,7 @@ def read_xlsx(content: bytes, source: str, roles: Sequence[Role]) -> Table:
     try:
         _require_bounded(content, source)
         with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles and extensions that it leaves out.
-            source, lines = _table_lines(_Workbook(content), source, roles)
+            source, lines = _table_lines(_Workbook(with_scripts_written_out(content)), source, roles)
     except InputError:
         raise
     except Exception as error:  # A damaged workbook raises whatever the zip, XML or style code happens to meet.
