@@ -52,26 +52,18 @@ def _problems(table: Table, columns: Columns) -> list[Problem]:
     answer_column = _answer_column(table, ANSWER.named(columns.answer), questions, solutions)
     answers = Answers(answer_column)
     problems: list[Problem] = []
-    partial = []
     for row in table.rows:
         if not (question := questions.text(row)):
             raise _lacking(table, row, "question")
         answer, solution = answers.gold(row), "" if solutions == answer_column else solutions.if_text(row)
         if _is_worked(stated := answer or solution):
-            answer, solution = read_answer(stated), solution or stated
-            if stated.count("\\boxed") > 1 and read_answer(stated, question).count(",") > answer.count(","):
-                partial.append(row.place)
+            answer, solution = read_answer(stated, question), solution or stated
         if not answer:
             raise _lacking(table, row, "answer")
         solution = re.sub(r"<<[^<>]*>>", "", solution.partition("####")[0]).strip()  # GSM8K's calculator notes
         details = {"solution": solution} if solution else {}
         problems.append(make_problem(f"row-{len(problems)}", question, answer, **details))
     answers.note_doubts()
-    if partial:
-        progress.notify(
-            f"{table.source}: these ask for several answers, and their solutions box them apart, so the gold answer "
-            f"may be incomplete: {listed(partial)}. Put all in one box, or give those rows an 'answer'."
-        )
     return problems
 
 

@@ -136,16 +136,6 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(way):
         (column(["(1,2)", "3, 8", "x = 2,5"], ";"), "any decimal comma: row 4 (x = 2,5)."),
         (r'{"question": "q", "answer": "\tan x"}', "'answer' seems to hold LaTeX"),
         (r'{"question": "x \neq 1", "answer": "2"}', "'question' seems to hold LaTeX"),
-        (
-            json.dumps(
-                {
-                    "problem": "Enter all, separated by commas.",
-                    "solution": "So $\\boxed{1}$.\n\nThen the other "
-                    "case is different, and after some work it gives $\\boxed{2}$.",
-                }
-            ),
-            "may be incomplete: line 1",
-        ),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
@@ -394,3 +384,9 @@ SOUND = {suffix: encoded(ROWS, suffix) for suffix in SUFFIXES}
 def test_a_damaged_file_gives_problems_or_an_input_error(suffix, share, removed, added):
     start = int(share * len(SOUND[suffix]))
     loads_or_is_refused(f"p.{suffix}", SOUND[suffix][:start] + added + SOUND[suffix][start + removed :])
+
+
+def test_a_solution_may_box_apart_the_answers_that_its_question_asks_for():
+    solution = "So $\\boxed{1}$.\n\nThen the other case is different, and after some work it gives $\\boxed{2}$."
+    Path("math.jsonl").write_text(json.dumps({"problem": "Enter all, separated by commas.", "solution": solution}))
+    assert load_problems("math.jsonl")[0].answer == "1, 2"
