@@ -179,6 +179,7 @@ def test_an_unread_reply_approves_nothing(lm, server, version, reply):
         ("Wrong step 2", {1: ""}),
         ("Step 2 is wrong: -3 is left.\nWrong step 3: b", {1: "-3 is left.", 2: "b"}),
         ("Right.\nWrong step 1: a", {0: "a"}),
+        ("Wrong step 2: a\nStep 3: b", {1: "a"}),
         ("Wrong step 4: a", None),
         ("Wrong step 0: a", None),
         ("Right triangles have a hypotenuse.", None),

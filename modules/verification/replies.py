@@ -26,13 +26,14 @@ Repairs = dict[int, str]
 
 def read_step_review(reply: str) -> Repairs | None:
     if fault := _FAULT.search(reply):
-        return {0: reply[fault.end() :].strip()}
+        return {0: _one_step(reply[fault.end() :])}
     return {} if _approves(reply) else None
 
 
 def read_review(reply: str, count: int) -> Repairs | None:
     if repairs := _sections(_NUMBERED_FAULT, reply):
-        return repairs if all(0 <= index < count for index in repairs) else None
+        is_in_range = all(0 <= index < count for index in repairs)
+        return {index: _one_step(text) for index, text in repairs.items()} if is_in_range else None
     return {} if _approves(reply) else None
 
 
@@ -85,6 +86,11 @@ def _approves(reply: str) -> bool:
     """At its start or, after some working, in its last line."""
     verdicts = reply.partition(".")[0], reply.rpartition("\n")[2]
     return any(map(_APPROVAL.match, verdicts)) and not _OBJECTION.search(reply)
+
+
+def _one_step(repair: str) -> str:
+    """A small model goes on to copy the steps that follow."""
+    return re.split(r"\nStep \d+:", repair.strip(), maxsplit=1)[0].strip()
 
 
 def _sections(heading: re.Pattern[str], reply: str) -> dict[int, str]:
