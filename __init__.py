@@ -9,7 +9,7 @@ turn_off_telemetry()
 
 if TYPE_CHECKING:
     from .data import load_problems
-    from .evaluation import evaluate
+    from .evaluation import evaluate, evaluate_verifier
     from .metrics import Verdict, answer_feedback, answer_match, grade
     from .modules import (
         MAPS,
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
         load,
         save,
     )
-    from .optimizers import ReflectionTuner, sweep
+    from .optimizers import ReflectionTuner, VerifierTuner, sweep
     from .runtime import LM, InputError, MathAdapter, ModelError, ReflectuneError
 
 __all__ = [
@@ -60,9 +60,11 @@ __all__ = [
     "Verdict",
     "Verifier",
     "VerifierGate",
+    "VerifierTuner",
     "answer_feedback",
     "answer_match",
     "evaluate",
+    "evaluate_verifier",
     "grade",
     "load",
     "load_problems",
@@ -73,7 +75,7 @@ __getattr__ = lazy_names(
     __name__,
     {
         ".data": ("load_problems",),
-        ".evaluation": ("evaluate",),
+        ".evaluation": ("evaluate", "evaluate_verifier"),
         ".metrics": ("Verdict", "answer_feedback", "answer_match", "grade"),
         ".modules": (
             "Agreement",
@@ -96,7 +98,7 @@ __getattr__ = lazy_names(
             "load",
             "save",
         ),
-        ".optimizers": ("ReflectionTuner", "sweep"),
+        ".optimizers": ("ReflectionTuner", "VerifierTuner", "sweep"),
         ".runtime": ("LM", "InputError", "MathAdapter", "ModelError", "ReflectuneError"),
     },
 )

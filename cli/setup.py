@@ -9,6 +9,8 @@ from typing import Any
 
 import dspy
 
+from ..modules.gate_registry import make_gate
+from ..modules.gates import Gate
 from ..modules.program_file import load
 from ..modules.registry import STRATEGIES, make_program
 from ..modules.strategy import Strategy
@@ -16,6 +18,8 @@ from ..runtime import faults
 from ..runtime.errors import InputError, unknown_name
 from ..runtime.lm import LM
 from ..runtime.local.catalog import DEFAULT_MODEL
+from ..runtime.model_spec import ModelSpec
+from ..runtime.progress import notify
 from .options import parse_lm_options, parse_pairs
 
 
@@ -43,6 +47,10 @@ class ProgramChoice:
             raise InputError(f"Set {flag} with --{flag}, not with --program-option.")
         program.settings.update(**{key: value for key, value in options.items() if not key.startswith("gate.")})
         self._set_gate(program, {key[5:]: value for key, value in options.items() if key.startswith("gate.")})
+        if not self.is_named and any(key.endswith(("version", "perspectives")) for key in options):
+            notify(
+                f"A reviewer whose version or perspective changes starts afresh, without its tuning in {self.source}."
+            )
         if self.style is not None:
             saved_style = program.resolved_settings().get("style", self.style)
             program.settings.update(style=self.style)
@@ -60,15 +68,22 @@ class ProgramChoice:
         if self.gate is not None or options:
             is_kept = old is not None and self.gate in (None, old.name)
             program.settings.update(gate=(old.state() if old and is_kept else {"name": self.gate}) | options)
-            for role, tuned in old.roles().items() if old and is_kept else ():
-                if role in program.roles():
-                    program.roles()[role].signature, program.roles()[role].demos = tuned.signature, tuned.demos
+            if old and is_kept:
+                _keep_tuning(old, program)
 
     def _load(self) -> Strategy:
         path = Path(self.source).expanduser()
         if not (path.exists() or path.suffix or len(path.parts) > 1):
             raise unknown_name("program", self.source, [*STRATEGIES, "the path of a program file"])
         return load(path)
+
+
+def _keep_tuning(old: Gate, program: Strategy) -> None:
+    """For each of the old gate's roles that still has the same task."""
+    untuned, roles = make_gate(old.state()).roles(), program.roles()
+    for role, tuned in old.roles().items():
+        if role in roles and roles[role].signature.instructions == untuned[role].signature.instructions:
+            roles[role].signature, roles[role].demos = tuned.signature, tuned.demos
 
 
 @dataclass(frozen=True)
@@ -82,29 +97,38 @@ class ModelChoice:
 
     def open(self, program: Strategy) -> LM:
         """The main model. Roles that are to have another get it."""
-        settings = self._options_of("") | ({} if self.api_base is None else {"api_base": self.api_base})
-        if self.name is None and program._model is not None:
-            lm = program._model.open(**settings)
-            program.open_role_models(seed=self.seed, fresh=self.fresh)
-        else:
-            lm, program._role_models = LM(DEFAULT_MODEL if self.name is None else self.name, **settings), {}
+        main, settings = self._main(program), self._settings()
+        lm = main.open(**settings)
+        if main is not program._model:
+            program._role_models = {}
+        server = {key: value for key, value in settings.items() if key.startswith("api_")}
+        drawing = {"seed": self.seed, "fresh": self.fresh}
+        program.open_role_models(lambda model: model.open(**drawing, **(server if model.is_beside(main) else {})))
         roles = parse_pairs(self.role_lms, "--role-lm takes ROLE=MODEL, such as reflector=openai/gpt-4.1.")
         for role in {key.partition(".")[0] for key in parse_lm_options(self.options) if "." in key} - roles.keys():
             raise InputError(
                 f"--lm-option sets an option for the role {role}. Give it a model: --role-lm {role}=MODEL."
             )
         for role, model in roles.items():
-            program.set_lm(self._open_for(role, str(model), lm, settings), role)
+            program.set_lm(self.open_role(role, str(model), program), role)
         return lm
 
-    def _open_for(self, role: str, model: str, main: LM, settings: dict[str, Any]) -> LM:
+    def open_role(self, role: str, model: str, program: Strategy) -> LM:
         """A model of the main one's provider shares its server, key and options, unless it names another server."""
         name, *url = re.split(r"@(?=https?://)", model, maxsplit=1)
-        if url:
-            settings = {"api_base": url[0]}
-        elif name.partition("/")[0] != main.model.partition("/")[0]:
-            settings = {}
-        return LM(name, **settings | self._options_of(role))
+        main = self._main(program)
+        if not url and (neighbour := main.model_copy(update={"name": name})).is_beside(main):
+            return neighbour.open(**self._settings() | self._options_of(role))
+        server: dict[str, Any] = {"api_base": url[0]} if url else {}
+        return LM(name, **server | self._options_of(role))
+
+    def _main(self, program: Strategy) -> ModelSpec:
+        if self.name is None:
+            return program._model or ModelSpec(name=DEFAULT_MODEL)
+        return ModelSpec(name=self.name)
+
+    def _settings(self) -> dict[str, Any]:
+        return self._options_of("") | ({} if self.api_base is None else {"api_base": self.api_base})
 
     def _options_of(self, role: str) -> dict[str, Any]:
         named = ((key.rpartition("."), value) for key, value in parse_lm_options(self.options).items())

@@ -101,7 +101,10 @@ def _solve_one(question: str, program: "ProgramChoice", model: "ModelChoice", as
     decision = prediction.attempts[-1].gate
     if decision and not decision.passed:
         tried = "; ".join(attempt.answer or "no answer" for attempt in prediction.attempts)
-        say(f"No attempt passed the gate ({tried}), so this answer won a vote.")
+        if chosen.checks_attempts:
+            say(f"No attempt passed the gate ({tried}), so this answer won a vote.")
+        else:
+            say(f"This answer won a vote ({tried}).")
     if prediction.cut_off:
         say("The reply was cut off. Allow a longer one with --lm-option max_tokens=N.")
     return say(f"Answer: {prediction.answer}" if prediction.answer else "The model gave no final answer.")

@@ -72,7 +72,7 @@ def command(
         _refuse({"out": out, **sizes, **search}, "applies to tuning. Leave it out, or add --compile.")
 
     from .setup import ModelChoice
-    from .verify_setup import VerifierChoice, labelled_source, open_judge
+    from .verify_setup import VerifierChoice, labelled_source
 
     choice = VerifierChoice(program, version, perspectives, arithmetic)
     model = ModelChoice(lm, api_base, lm_option, seed, fresh, role_lm)
@@ -94,7 +94,7 @@ def command(
             plan = replace(Effort(40, 40, 60, trials=1), **_given(sizes))
             report = tuner.compile_and_test(verifier, source.splits(plan.sizes, limit=limit), out)
             return output.print_compiled(report, out, as_json)
-        judge = None if judge_lm is None else open_judge(judge_lm, model)
+        judge = None if judge_lm is None else model.open_role("judge", judge_lm, verifier)
         problems = source.problems(split, rows=opt.parse_rows(rows))
         measured = evaluate_verifier(
             verifier, problems, limit=limit, judge_lm=judge, seed=seed, **_given(running_options)

@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import dspy
-
 from ..data.sources import DataChoice
 from ..modules.verification import Verifier
 from ..runtime.errors import InputError
-from ..runtime.lm import LM
 from .setup import ModelChoice, ProgramChoice, running
 
 _LABELLED_SETS = ("processbench", "prm800k")
@@ -50,12 +47,6 @@ def labelled_source(data: str, seed: int, data_dir: Path | None) -> DataChoice:
             "processbench:gsm8k. For rows of your own, use evaluate_verifier in Python."
         )
     return DataChoice(data, seed, data_dir)
-
-
-def open_judge(name: str, model: ModelChoice) -> LM:
-    """As a role's model is opened: one of the main model's provider shares its server and key."""
-    settings = model._options_of("") | ({} if model.api_base is None else {"api_base": model.api_base})
-    return model._open_for("judge", name, dspy.settings.lm, settings)
 
 
 def _parse_perspectives(text: str | None) -> Any:

@@ -7,6 +7,10 @@ from ..runtime.lazy import lazy_names
 if TYPE_CHECKING:
     from .records import Evaluation, Record
     from .scoring import evaluate
+    from .verifier_scoring import evaluate_verifier
 
-__all__ = ["Evaluation", "Record", "evaluate"]
-__getattr__ = lazy_names(__name__, {".records": ("Evaluation", "Record"), ".scoring": ("evaluate",)})
+__all__ = ["Evaluation", "Record", "evaluate", "evaluate_verifier"]
+__getattr__ = lazy_names(
+    __name__,
+    {".records": ("Evaluation", "Record"), ".scoring": ("evaluate",), ".verifier_scoring": ("evaluate_verifier",)},
+)

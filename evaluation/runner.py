@@ -52,7 +52,7 @@ class Runner:
 
         if errors := [error for _, error in outcomes if error]:
             progress.notify(f"{len(errors)} of them met an error, such as: {faults.describe(errors[0], lm)}")
-        has_gate = any(strategy.gate for strategy in _strategies_in(program))
+        has_gate = any(strategy.checks_attempts for strategy in _strategies_in(program))
         return Evaluation([record for record, _ in outcomes], oracle=uses_oracle(program), has_gate=has_gate)
 
     def run_depths(

@@ -123,7 +123,7 @@ def _read_document(path: Path) -> dict[str, Any]:
 
 def _build(saved: _ProgramFile) -> Strategy:
     program = make_program(saved.strategy)
-    program.settings.load_state(saved.settings)
+    program.settings.update(**saved.settings)
     program._model, program.provenance = saved.model, saved.provenance
     roles = program.roles()
     if set(saved.roles) != set(roles):

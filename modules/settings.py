@@ -40,9 +40,12 @@ class Settings(Parameter):
         return {name: value.state() if isinstance(value, Gate) else value for name, value in self.values.items()}
 
     def dump_state(self, json_mode: bool = True) -> dict[str, Any]:
-        """A gate's predictors go here too, since they come and go with the gate and DSPy expects a fixed set."""
+        """A gate's predictors go here too, since they come and go with the gate and DSPy expects a fixed set.
+
+        Their models do not: DSPy would not tell `load_state` whether the user trusts the file with one.
+        """
         gate = self.values.get("gate")
-        roles = {role: each.dump_state(json_mode) for role, each in gate.roles().items()} if gate else {}
+        roles = {role: each.dump_state(json_mode) | {"lm": None} for role, each in gate.roles().items()} if gate else {}
         return self.as_data() | ({"gate_roles": roles} if roles else {})
 
     def load_state(self, state: dict[str, Any]) -> None:
@@ -52,7 +55,10 @@ class Settings(Parameter):
             del changes["gate"]  # It holds what saved state lacks: the oracle's answers, or a user's function.
         self.update(**changes)
         for role, saved in state.get("gate_roles", {}).items():
-            self.values["gate"].roles()[role].load_state(saved)
+            predictor = self.values["gate"].roles()[role]
+            lm = predictor.lm
+            predictor.load_state(saved | {"lm": None})
+            predictor.lm = lm
 
     def reset(self) -> None:
         """Optimizers reset what they are about to learn, which is not these."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -17,7 +17,7 @@ from ..signatures.reflection import DOUBTED, WRONG
 from ..signatures.solving import Solve
 from .attempts import Attempt, Decision, Step, conclude
 from .calling import GREEDY, SAMPLE_TEMPERATURE, Demo, Draw, call, predictor
-from .gates import Gate, GateChoice, Oracle
+from .gates import Gate, GateChoice, NoGate, Oracle
 from .roles import roles_named
 from .settings import Check, Settings
 
@@ -68,6 +68,10 @@ class Strategy(dspy.Module):
         self.settings.update(gate=gate)
 
     @property
+    def checks_attempts(self) -> bool:
+        return self.gate is not None and not isinstance(self.gate, NoGate)
+
+    @property
     def uses_oracle(self) -> bool:
         return self.gate is not None and self.gate.needs_key
 
@@ -89,7 +93,7 @@ class Strategy(dspy.Module):
         if re.search("[\ud800-\udfff]", question):
             raise InputError("The question is not valid Unicode. Pass it as UTF-8.")
         self._require_ready(question)
-        with dspy.context(lm=dspy.settings.lm or self.active_lm()):
+        with dspy.context(lm=self._main_lm() or self.active_lm()):
             return conclude(self._attempts(question), self.depth)
 
     def _require_ready(self, question: str) -> None:
@@ -131,10 +135,12 @@ class Strategy(dspy.Module):
         return {"solver": self.solver}
 
     def named_predictors(self) -> list[tuple[str, dspy.Predict]]:
-        """Only those in use, so that optimizers spend nothing on another style's."""
+        """Only those in use, so that DSPy's optimizers spend nothing on another style's.
+
+        A gate's are left out too: bootstrapping would make exemplars of its mistakes whenever the answer ended right.
+        """
         in_use = {id(each) for each in self._own_roles().values()}
-        own = [(name, each) for name, each in super().named_predictors() if id(each) in in_use]
-        return own + list(self.gate.roles().items() if self.gate else ())
+        return [(name, each) for name, each in super().named_predictors() if id(each) in in_use]
 
     def set_lm(self, lm: dspy.BaseLM, role: str | None = None) -> None:
         """Run every predictor on `lm`, or only those of one `role`, such as "reflector" or "verifier"."""
@@ -153,20 +159,25 @@ class Strategy(dspy.Module):
         return worded
 
     def active_lm(self, required: bool = True) -> dspy.BaseLM:
-        """The model that solves: the solver's own, the configured one, or the one that the program's file names."""
-        lm = self.solver.lm or dspy.settings.lm or self._own_lm
-        if lm is None and self._model is not None:
-            self.open_role_models()
-            lm = self._own_lm = self._model.open()
+        """The model that solves: the solver's own, or else the main one."""
+        lm = self._main_lm()
         if lm is None and required:
             raise no_model()
-        return lm
+        return self.solver.lm or lm
 
-    def open_role_models(self, **settings: Any) -> None:
-        """Give each role the model that the program's file names for it, unless it has one."""
+    def _main_lm(self) -> dspy.BaseLM | None:
+        """For roles with none of their own: the configured model, the one that the file names, or the solver's."""
+        if dspy.settings.lm is None and self._own_lm is None and self._model is not None:
+            self._own_lm = self._model.open()
+            self.open_role_models(lambda model: model.open())
+        return dspy.settings.lm or self._own_lm or self.solver.lm
+
+    def open_role_models(self, opened: Callable[[ModelSpec], dspy.BaseLM]) -> None:
+        """Give each role the model that the program's file names for it. A new perspective gets the first one's."""
         for role, each in self.roles().items():
-            if each.lm is None and role in self._role_models:
-                each.lm = self._role_models[role].open(**settings)
+            model = self._role_models.get(role) or self._role_models.get(re.sub(r"\d+$", "1", role))
+            if each.lm is None and model is not None:
+                each.lm = opened(model)
 
     def changed(self, **settings: Any) -> Self:
         """A copy with other settings."""
@@ -179,9 +190,10 @@ class Strategy(dspy.Module):
 
     def pinned(self) -> Self:
         """A copy that remembers the model in use, and keeps the defaults that follow from it."""
+        model = ModelSpec.of(self._main_lm() or self.active_lm())
         copy = self.changed()
         copy.settings.load_state(self.resolved_settings())
-        copy._model, copy._own_lm = ModelSpec.of(dspy.settings.lm or self.active_lm()), self._own_lm
+        copy._model, copy._own_lm = model, self._own_lm
         copy._role_models = {}
         return copy
 

@@ -11,7 +11,7 @@ from ..signatures.criticism import CHECK_CRITIQUE, CHECK_REWRITE, Advise, Critic
 from .attempts import Attempt, Outcome, Step
 from .calling import in_layer, predictor
 from .criticism import CRITIQUE_TOKENS, criticism_inputs
-from .gates import GateChoice, NoGate
+from .gates import GateChoice
 from .settings import one_of
 from .strategy import Strategy, worked_solver
 from .verification.options import CHECKS, DEFAULT_PERSPECTIVES, DEFAULT_VERSION, Perspectives
@@ -71,7 +71,7 @@ class TextGrad(Strategy):
 
     def _retry(self, question: str, attempts: Sequence[Attempt]) -> Attempt:
         inputs = criticism_inputs(question, attempts[-1])
-        if isinstance(self.gate, NoGate):  # Nothing was checked, so there is no doubt to pass on.
+        if not self.checks_attempts:  # Nothing was checked, so there is no doubt to pass on.
             inputs["feedback"] = ""
         attempt, brief = inputs["attempt"], in_layer(len(attempts), local_max_tokens=CRITIQUE_TOKENS)
 

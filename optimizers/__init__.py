@@ -2,5 +2,6 @@
 
 from .depth_sweep import Sweep, sweep
 from .tuner import ReflectionTuner
+from .verifier_tuner import VerifierTuner
 
-__all__ = ["ReflectionTuner", "Sweep", "sweep"]
+__all__ = ["ReflectionTuner", "Sweep", "VerifierTuner", "sweep"]

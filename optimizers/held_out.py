@@ -47,6 +47,7 @@ def compile_and_test(tuner: ReflectionTuner, student: Strategy, splits: Splits, 
 
         # Exemplars that the user turned off as unsuited to these problems would weaken the baseline too.
         cot = CoT(zero_shot=not student.solver.demos and not isinstance(student, Baseline))
+        cot.solver.lm = student.solver.lm  # And so would a weaker model than the one that solves.
         programs = {"untuned": student, "cot": cot, "tuned": tuning.program}
         test = {}
         for name, program in programs.items():

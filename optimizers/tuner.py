@@ -134,7 +134,7 @@ class ReflectionTuner(Teleprompter):
         harvested = harvest(self._runner.run(program, train, "Harvesting exemplars"), self._runner.metric)
         if not self._tune_solver:
             harvested.pools.pop(SOLVER, None)
-        if reflects and not harvested.fixed + harvested.kept:
+        if reflects and program.nests and not harvested.fixed + harvested.kept:
             progress.notify(
                 "No reflection ended right on the training problems, so there are no reflection exemplars to try. "
                 "More training problems, or harder ones if the model solves them all, may give some."

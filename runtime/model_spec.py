@@ -47,6 +47,10 @@ class ModelSpec(BaseModel):
             name=lm.model, api_base=without_credentials(endpoint_of(lm.model, lm.kwargs)) or None, options=options
         )
 
+    def is_beside(self, other: "ModelSpec") -> bool:
+        """Whether both are reached through one provider, at one address."""
+        return (self.name.partition("/")[0], self.api_base) == (other.name.partition("/")[0], other.api_base)
+
     def open(self, **overrides: Any) -> LM:
         """The model, with the user's `overrides`. An endpoint that only this spec names is sent no key."""
         settings: dict[str, Any] = {**self.options, **overrides}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import dspy
 import pytest
-from support import Fail, ModelServer, in_turn, reply_as, sums, write_problems
+from support import CRITICS, Fail, ModelServer, in_turn, reply_as, sums, write_problems
 
 from reflectune import (
     LM,
@@ -150,3 +150,72 @@ def test_program_options_come_from_flags_or_a_file(cli, server):
     gate = ["--program", "resample", "--depth", "1", "--gate", "verifier", "--program-option", "gate.perspectives=3"]
     assert cli("solve", QUESTION, *server.flags, *gate).code == 0
     assert len({asked.system for asked in server.requests if asked.role == "reviewer"}) == 3
+
+
+def test_the_control_of_a_compile_runs_on_the_solvers_model(cli, server, other, tmp_path):
+    server.script, other.script = (lambda asked: reply_as(asked, 1)), (lambda asked: reply_as(asked, asked.gold))
+    data = write_problems(tmp_path / "p.jsonl", sums(0, 6))
+    role = ["--role-lm", f"solver=openai/big@{other.url}"]
+    tested = cli("compile", "--data", data, "--trials", 1, "--depth", 1, *server.flags, *role, "--json").json["test"]
+    assert tested["cot"]["accuracy"] == tested["tuned"]["accuracy"] == 1
+
+
+def test_a_loaded_program_keeps_its_models_from_one_question_to_the_next(server, other, lm):
+    program = MAPS()
+    program.set_lm(LM("openai/small", api_base=other.url), "solver")
+    save(program, "program.json")
+    with dspy.context(lm=None):
+        loaded = load("program.json")
+        for number in (7, 9):
+            loaded(question=f"What is {number} + 1000?")
+    assert server.roles == ["meta_prompter", "reflector"] * 2
+
+
+def test_a_files_roles_follow_its_main_model_to_the_server_that_the_user_names(cli, server, other, lm):
+    program = MAPS()
+    program.set_lm(LM("openai/big", api_base=server.url), "reflector")
+    save(program, "program.json")
+    named = ["--api-base", other.url, "--lm-option", "api_key=users-key"]
+    assert cli("solve", QUESTION, "--program", "program.json", *named).code == 0
+    assert server.requests == [] and all("users-key" in asked.key for asked in other.requests)
+    assert cli("solve", QUESTION, "--program", "program.json", "--role-lm", "reflector=openai/new").code == 0
+    assert server.requests[server.roles.index("reflector")].body["model"] == "new"
+
+
+def test_a_saved_gate_keeps_its_tuning_only_where_the_task_is_the_same(cli, server, other, lm):
+    program = Resample(depth=1, gate="verifier")
+    reviewer = program.roles()["gate_verifier_perspective_1"]
+    reviewer.signature = reviewer.signature.with_instructions(f"{reviewer.signature.instructions} Tuned.")
+    program.set_lm(LM("openai/big", api_base=other.url), "verifier")
+    save(program, "program.json")
+    solve = ["solve", QUESTION, "--program", "program.json", "--program-option"]
+    assert cli(*solve, "gate.perspectives=2").code == 0
+    assert "reviewer" not in server.roles
+    assert {"Tuned." in asked.system for asked in other.requests if asked.role == "reviewer"} == {True, False}
+    other.requests.clear()
+    assert cli(*solve, "gate.version=2").code == 0
+    reviews = [asked for asked in other.requests if asked.system.startswith("Check one step")]
+    assert reviews and all("Adding them up." in asked.user for asked in reviews)
+
+
+def test_the_verifier_gate_is_shown_an_answer_that_the_steps_do_not_end_on(server, lm):
+    server.script = lambda asked: reply_as(asked, 0) if asked.role in CRITICS else "7 + 1000 = 1007.\nAnswer: 1070"
+    Resample(depth=1, gate="verifier")(question=QUESTION)
+    assert "1070" in server.requests[server.roles.index("reviewer")].user
+
+
+def test_no_state_or_file_can_give_a_gate_a_model(server, lm):
+    program = MAPS(gate="program")
+    program.set_lm(lm, "programmer")
+    program.save("state.json")
+    program.load("state.json")
+    assert program.roles()["gate_programmer"].lm is lm and "scripted" not in Path("state.json").read_text()
+    save(program, "program.json")
+    document = json.loads(Path("program.json").read_text())
+    Path("program.json").write_text(json.dumps(document | {"settings": program.settings.dump_state()}))
+    with pytest.raises(InputError, match="no gate_roles"):
+        load("program.json")
+
+
+def test_the_gate_none_has_no_errors_to_count(server, lm, runs):
+    assert evaluate(Resample(depth=1, gate="none"), sums(0, 2)).gate_errors is None

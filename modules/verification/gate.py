@@ -7,6 +7,8 @@ from typing import Any
 import dspy
 
 from ...metrics.arithmetic import check_arithmetic
+from ...metrics.equivalence import equivalent
+from ...runtime.extraction import extract_answer
 from ..attempts import Attempt, Decision
 from ..gates import Gate, Sampler
 from .inquiry import DECIDER, MERGER
@@ -33,7 +35,9 @@ class VerifierGate(Gate):
 
     def check(self, question: str, attempts: Sequence[Attempt], sample: Sampler) -> Decision:
         last = attempts[-1]
-        solution = last.solution if has_steps(last.solution) else last.answer
+        solution = last.solution
+        if not equivalent(extract_answer(solution, question), last.answer, question):
+            solution = f"{solution}\nAnswer: {last.answer}".strip()  # Sound steps may still end in another answer.
         if not has_steps(last.answer) or (self.state()["arithmetic"] and check_arithmetic(solution)):
             return self._decision(False)
         checked = self._verifier.check(question, solution, until_wrong=True)

@@ -87,6 +87,7 @@ def _make_repeatable() -> None:
     vars(random)["_urandom"] = random.Random(0).randbytes  # numpy seeds its generators from this.
     for clock in ("time", "monotonic", "perf_counter", "process_time"):
         setattr(time, clock, lambda: FROZEN_TIME)
+        setattr(time, f"{clock}_ns", lambda: int(FROZEN_TIME) * 10**9)
 
 
 if __name__ == "__main__":
