@@ -133,8 +133,11 @@ def test_a_models_text_stays_text(cli, server):
 
 def test_list_names_everything(cli):
     listed = {kind: [entry["name"] for entry in entries] for kind, entries in cli("list", "--json").json.items()}
-    assert listed["programs"] == ["baseline", "cot", "resample", "self-reflection", "maps"]
-    assert listed["gates"] == ["agreement", "oracle", "none"]
+    assert " ".join(listed["programs"]) == (
+        "baseline cot resample self-consistency self-reflection maps verifier textgrad pot teacher reflexion "
+        "multi-agent"
+    )
+    assert listed["gates"] == ["agreement", "program", "verifier", "oracle", "none"]
     assert {"generated", "gsm8k"} <= set(listed["data"])
     assert "local/smollm2-1.7b" in cli("list", "models").out
 
