@@ -68,20 +68,20 @@ def print_results(results: "dict[str, Evaluation]") -> None:
 
 def print_diagnosis(result: "Evaluation") -> None:
     """What each layer and the gate did, and which replies were of no use."""
-    if layers := result.layers:
-        rows = [[str(count) for count in vars(layer).values()] for layer in layers]
+    found = result.diagnosis()
+    if layers := found["layers"]:
+        rows = [[str(count) for count in layer.values()] for layer in layers]
         print_table(("Layer", "Reached", "Fixed", "Broken", "Repeated"), rows)
         say()
-    if gate := result.gate_errors:
+    if gate := found["gate_errors"]:
         say(
-            f"The gate passed {gate.wrong_passed} of {gate.wrong} wrong attempts, "
-            f"and doubted {gate.right_doubted} of {gate.right} right ones."
+            f"The gate passed {gate['wrong_passed']} of {gate['wrong']} wrong attempts, "
+            f"and doubted {gate['right_doubted']} of {gate['right']} right ones."
         )
-    faults = result.diagnosis()
-    if by_role := ", ".join(f"{role} {count}" for role, count in faults["parse_failures_by_role"].items()):
-        say(f"Replies that did not parse: {faults['parse_failures']} of {result.usage.calls} ({by_role}).")
-    if faults["failed_programs"]:
-        say(f"Model-written programs that gave no answer: {faults['failed_programs']}.")
+    if by_role := ", ".join(f"{role} {count}" for role, count in found["parse_failures_by_role"].items()):
+        say(f"Replies that did not parse: {found['parse_failures']} of {result.usage.calls} ({by_role}).")
+    if found["failed_programs"]:
+        say(f"Model-written programs that gave no answer: {found['failed_programs']}.")
 
 
 def print_footer(paid: "Usage", run_id: str | None) -> None:

@@ -56,14 +56,15 @@ def layer_effects(problems: Iterable[Graded]) -> list[LayerEffect]:
     return [LayerEffect(layer, **counts[layer]) for layer in sorted(counts)]
 
 
-def reply_faults(attempts: Iterable[Attempt]) -> dict[str, Any]:
-    """Replies that lacked what was asked for, by role; and model-written programs that did not run to an answer."""
-    attempts = list(attempts)
-    everything = with_samples(attempts)
-    steps: list[Step] = [step for each in everything for step in (*each.steps, *(each.gate.steps if each.gate else ()))]
+def parse_failures(steps: Iterable[Step]) -> dict[str, Any]:
+    """Replies that lacked what was asked for, in all and by role."""
     unparsed = Counter(step.role for step in steps if not step.parsed)
-    return {
-        "parse_failures": unparsed.total(),
-        "parse_failures_by_role": dict(unparsed),
-        "failed_programs": sum(bool(each.outcome and each.outcome.failure) for each in everything),
-    }
+    return {"parse_failures": unparsed.total(), "parse_failures_by_role": dict(unparsed)}
+
+
+def reply_faults(attempts: Iterable[Attempt]) -> dict[str, Any]:
+    """Parse failures, and model-written programs that did not run to an answer."""
+    everything = with_samples(list(attempts))
+    steps = (step for each in everything for step in (*each.steps, *(each.gate.steps if each.gate else ())))
+    failed = sum(bool(each.outcome and each.outcome.failure) for each in everything)
+    return {**parse_failures(steps), "failed_programs": failed}

@@ -89,8 +89,9 @@ class Evaluation:
 
     def diagnosis(self) -> dict[str, Any]:
         """Why the figures are what they are."""
+        gate = self.gate_errors
         return {
-            "gate_errors": self.gate_errors and vars(self.gate_errors),
+            "gate_errors": gate and vars(gate),
             "layers": [vars(layer) for layer in self.layers],
             **reply_faults(attempt for record in self.records for attempt in record.attempts),
         }

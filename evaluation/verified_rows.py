@@ -1,6 +1,5 @@
 """Running a verifier over solutions whose steps are labelled, with no logging."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +15,7 @@ from ..runtime.errors import InputError
 from ..runtime.local.engine import LocalEngine
 from ..runtime.threads import map_concurrently
 from ..runtime.usage import Usage, collect_responses, total, usage_of
+from .layers import parse_failures
 
 # If this many rows fail before any succeeds, the fault is the model's and not theirs.
 _FAILURES_TO_GIVE_UP = 16
@@ -107,13 +107,11 @@ def run_rows(
 
 
 def cost_figures(rows: Sequence[VerifiedRow]) -> dict[str, Any]:
-    unparsed = Counter(step.role for row in rows for step in row.calls if not step.parsed)
     return {
         "n": len(rows),
         "errors": sum(bool(row.error) for row in rows),
         **vars(total(row.usage for row in rows)),
-        "parse_failures": unparsed.total(),
-        "parse_failures_by_role": dict(unparsed),
+        **parse_failures(step for row in rows for step in row.calls),
     }
 
 

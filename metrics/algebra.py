@@ -11,6 +11,8 @@ import sympy
 from latex2sympy2_extended.latex2sympy2 import ConversionConfig, _Latex2Sympy
 from math_verify import verify
 
+from .numbers import has_finite_decimals, tolerance
+
 Expression: TypeAlias = Any
 
 _CONSTANTS = {"i": sympy.I, "e": sympy.E}
@@ -108,10 +110,10 @@ def is_near(value: Expression, decimal: Fraction, slack: Fraction) -> bool:
     """For a number with no finite decimal form."""
     if not value.is_number or value.is_real is False:
         return False
-    if value.is_Rational and pow(10, value.q.bit_length(), value.q) == 0:
+    if value.is_Rational and has_finite_decimals(value.q):
         return False
     distance = abs((value - rational(decimal)).evalf(30))
-    return bool(distance.is_comparable and distance <= rational(max(slack, abs(decimal) / 10**15)))
+    return bool(distance.is_comparable and distance <= rational(tolerance(decimal, slack)))
 
 
 def _at_points(first: Expression, second: Expression) -> Iterator[tuple[Expression, Expression]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
+from ..runtime.extraction.markup import LONGEST_ANSWER
 from ..runtime.extraction.question import Question
 from ..runtime.extraction.units import SCALES, UNIT, Unit, read_unit
 
@@ -32,7 +33,6 @@ _MEANINGFUL = re.compile(
 )
 _COMPOUND = re.compile(rf"(\d+) ?({UNIT})(?:,| and|,and)? ?(?=\d|$)")
 _PERCENT, _DEGREES = Unit("percent", Fraction(1, 100)), read_unit("degrees")
-_LONGEST = 2000
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _can_take_a_mark(text: str, mark: re.Match[str]) -> bool:
 
 
 def read_number(amount: str) -> Fraction | None:
-    number = _NUMBER.fullmatch(amount) if len(amount) <= _LONGEST else None
+    number = _NUMBER.fullmatch(amount) if len(amount) <= LONGEST_ANSWER else None
     if number is None:
         return None
     if number["decimal"]:
@@ -151,7 +151,7 @@ def _readings(text: str) -> list[Measure]:
 
 def rounding_of(amount: str, digits: int = ROUNDED_DIGITS) -> tuple[Fraction, Fraction] | None:
     """For a decimal with `digits` significant digits: its value, and how far off a number that rounds to it may be."""
-    number = _NUMBER.fullmatch(amount) if len(amount) <= _LONGEST else None
+    number = _NUMBER.fullmatch(amount) if len(amount) <= LONGEST_ANSWER else None
     whole, _, decimals = (number["decimal"] or "").partition(".") if number else ("", "", "")
     value = read_number(amount) if decimals and len((whole + decimals).lstrip("0")) >= digits else None
     if number is None or value is None or not (decimals.strip("0") or number["exponent"] or number["power"]):
@@ -159,11 +159,19 @@ def rounding_of(amount: str, digits: int = ROUNDED_DIGITS) -> tuple[Fraction, Fr
     return value, Fraction(10) ** (int(number["exponent"] or number["power"] or 0) - len(decimals)) / 2
 
 
-def is_rounding(amount: str, exact: Fraction, digits: int = ROUNDED_DIGITS) -> bool:
+def is_rounding(amount: str, exact: Fraction) -> bool:
     """Only a number with no finite decimal form needs rounding."""
-    rounding = rounding_of(amount, digits) if "." in amount else None
-    if rounding is None or pow(10, exact.denominator.bit_length(), exact.denominator) == 0:
+    rounding = rounding_of(amount) if "." in amount else None
+    if rounding is None or has_finite_decimals(exact.denominator):
         return False
     value, slack = rounding
-    # A float that a program printed is off in its last digit or two.
-    return abs(exact - value) <= max(slack, abs(value) / 10**15)
+    return abs(exact - value) <= tolerance(value, slack)
+
+
+def has_finite_decimals(denominator: int) -> bool:
+    return pow(10, denominator.bit_length(), denominator) == 0
+
+
+def tolerance(decimal: Fraction, slack: Fraction) -> Fraction:
+    """A float that a program printed is off in its last digit or two."""
+    return max(slack, abs(decimal) / 10**15)

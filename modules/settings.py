@@ -1,6 +1,5 @@
 """A program's settings, in a form that DSPy's `save` and `load` keep."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -76,12 +75,9 @@ def one_of(choices: Sequence[str | None]) -> Check:
     return check
 
 
-def count(minimum: int = 0, maximum: float = math.inf) -> Check:
-    def check(name: str, value: Any) -> Any:
-        require_count(f"The {name}", value, minimum, maximum)
-        return value
-
-    return check
+def _depth(name: str, value: Any) -> Any:
+    require_count("The depth", value)
+    return value
 
 
 def switch(name: str, value: Any) -> Any:
@@ -101,4 +97,4 @@ def optional_gate(name: str, value: Any) -> Gate | None:
     return None if value is None else _gate(name, value)
 
 
-_CHECKS: dict[str, Check] = {"depth": count(), "gate": _gate}
+_CHECKS: dict[str, Check] = {"depth": _depth, "gate": _gate}

@@ -64,15 +64,20 @@ class Space:
         return program
 
     def _suggest_choice(self, trial: optuna.Trial, role: str) -> Choice:
-        size = len(self._pools[role])
-        picks: list[int] = []
-        for slot in range(trial.suggest_int(f"{role}_count", 0, self._most(role))):
-            index = trial.suggest_categorical(f"{role}_{slot}", range(size))
-            while index in picks:  # Optuna wants the same choices in every trial, so a repeat moves on to the next.
-                index = (index + 1) % size
-            picks.append(index)
+        count = trial.suggest_int(f"{role}_count", 0, self._most(role))
+        picks = distinct_picks(trial, role, count, len(self._pools[role]))
         has_own = bool(picks and self._student.roles()[role].demos)
-        return Choice(role, tuple(picks), has_own and trial.suggest_categorical(f"{role}_replace", (False, True)))
+        return Choice(role, picks, has_own and trial.suggest_categorical(f"{role}_replace", (False, True)))
 
     def _most(self, role: str) -> int:
         return min(self._max_exemplars, len(self._pools[role]))
+
+
+def distinct_picks(trial: optuna.Trial, name: str, count: int, size: int) -> tuple[int, ...]:
+    picks: list[int] = []
+    for slot in range(count):
+        index = trial.suggest_categorical(f"{name}_{slot}", range(size))
+        while index in picks:  # Optuna wants the same choices in every trial, so a repeat moves on to the next.
+            index = (index + 1) % size
+        picks.append(index)
+    return tuple(picks)

@@ -15,6 +15,7 @@ from ..modules.verification.inquiry import REVIEWER
 from ..modules.verification.options import MOST_PERSPECTIVES
 from ..signatures.verification import PERSPECTIVES
 from ..signatures.verification_exemplars import Case
+from .space import distinct_picks
 
 # A search of tens of trials cannot tell more candidates apart than this.
 _POOL_SIZE = 8
@@ -70,8 +71,8 @@ class VerifierSpace:
     def suggest(self, trial: optuna.Trial) -> Candidate:
         # Two more than the student's, so that one perspective can become a vote of three without costs running away.
         seats = trial.suggest_int("perspectives", 1, min(len(self._own) + 2, MOST_PERSPECTIVES))
-        chosen = _distinct_picks(trial, "perspective", seats, len(self._perspectives))
-        picks = _distinct_picks(trial, "exemplar", trial.suggest_int("exemplars", 0, self._most), len(self._cases))
+        chosen = distinct_picks(trial, "perspective", seats, len(self._perspectives))
+        picks = distinct_picks(trial, "exemplar", trial.suggest_int("exemplars", 0, self._most), len(self._cases))
         replace = bool(picks) and trial.suggest_categorical("replace", (False, True))
         return Candidate(tuple(self._perspectives[index] for index in chosen), picks, replace)
 
@@ -88,13 +89,3 @@ class VerifierSpace:
         for role in program.roles().keys() - self._student.roles().keys():
             program.roles()[role].lm = first.lm  # A new perspective, or the vote, runs where the verifier does.
         return program
-
-
-def _distinct_picks(trial: optuna.Trial, name: str, count: int, size: int) -> tuple[int, ...]:
-    picks: list[int] = []
-    for slot in range(count):
-        index = trial.suggest_categorical(f"{name}_{slot}", range(size))
-        while index in picks:  # Optuna wants the same choices in every trial, so a repeat moves on to the next.
-            index = (index + 1) % size
-        picks.append(index)
-    return tuple(picks)
