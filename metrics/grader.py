@@ -19,6 +19,7 @@ class Verdict:
     status: Status
     extracted: str
     reason: str
+    points: int | None = None  # Out of 7, for a proof.
 
     @property
     def correct(self) -> bool:

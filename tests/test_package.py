@@ -15,7 +15,8 @@ import pytest
 import reflectune
 
 ROOT = Path(__file__).resolve().parents[1]
-LAYERS = "cli serving experiments optimizers evaluation modules metrics signatures data runtime".split()  # noqa: SIM905
+_ORDER = "cli serving experiments optimizers evaluation modules evolution metrics signatures data runtime"
+LAYERS = _ORDER.split()
 SOURCES = [*ROOT.glob("*.py"), *(path for layer in LAYERS for path in (ROOT / layer).rglob("*.py"))]
 
 

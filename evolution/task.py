@@ -1,0 +1,76 @@
+"""What the search needs of a task."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from ..runtime.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from matplotlib.axes import Axes
+
+# Plain JSON data. A candidate gives numbers only, never its own score or the resolution to score it at.
+Candidate: TypeAlias = Any
+# From a parent, a second parent and a generator to a child. It does a bounded amount of work and reads no clock.
+Move: TypeAlias = Callable[[Candidate, Candidate, "np.random.Generator"], Candidate]
+
+
+class InvalidCandidate(InputError):
+    """The candidate breaks a rule of its task, so it has no score."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    """`reference` is a poor value, from which hypervolume is measured."""
+
+    name: str
+    maximise: bool
+    reference: float
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A value for each of the task's objectives, and a sentence or two that tell a model what holds the score back."""
+
+    values: tuple[float, ...]
+    feedback: str = ""
+
+
+class Task(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """What tells this instance from others of the same name, as JSON data."""
+
+    @property
+    def description(self) -> str:
+        """The goal and a candidate's form, for a model. It gives no known solution away."""
+
+    @property
+    def objectives(self) -> tuple[Objective, ...]:
+        """The first is the task's score."""
+
+    @property
+    def ideal(self) -> float | None:
+        """A score that provably cannot be bettered, at which a search stops."""
+
+    @property
+    def moves(self) -> Mapping[str, Move]:
+        """Numeric operators by name. Valid parents give a valid child."""
+
+    def read(self, data: object) -> Candidate:
+        """Anybody's JSON data as a candidate, or `InvalidCandidate`."""
+
+    def start(self, rng: "np.random.Generator") -> Candidate:
+        """A valid candidate that owes nothing to a known solution."""
+
+    def evaluate(self, candidate: Candidate) -> Scored:
+        """Quick, for the search. It may be coarser than `certify`, and is never reported as the result."""
+
+    def certify(self, candidate: Candidate) -> float:
+        """The score that is reported."""
+
+    def draw(self, candidate: Candidate, axes: "Axes") -> None: ...
