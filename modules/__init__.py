@@ -7,6 +7,7 @@ from .multi_agent import MultiAgent
 from .program_file import load, save
 from .program_gate import ProgramGate
 from .program_of_thought import ProgramOfThought
+from .prover import Prover
 from .reflexion import Reflexion
 from .resample import Resample
 from .self_consistency import SelfConsistency
@@ -26,6 +27,7 @@ __all__ = [
     "Oracle",
     "ProgramGate",
     "ProgramOfThought",
+    "Prover",
     "Reflexion",
     "Resample",
     "SelfConsistency",

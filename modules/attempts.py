@@ -80,6 +80,10 @@ class Attempt:
         return self.outcome.solution if self.outcome else self.steps[-1].outputs["solution"]
 
     @property
+    def is_proof(self) -> bool:
+        return "proof" in self.steps[-1].outputs
+
+    @property
     def cut_off(self) -> bool:
         return self.outcome.cut_off if self.outcome else self.steps[-1].cut_off
 
@@ -100,7 +104,9 @@ def conclude(attempts: Sequence[Attempt], depth: int) -> dspy.Prediction:
     """
     attempts = [replace(attempts[0], gate=None)] if depth == 0 else list(attempts[: depth + 1])
     last = attempts[-1]
-    if last.gate is None:
+    if last.is_proof:  # Proofs cannot vote.
+        chosen = max(reversed(attempts), key=lambda each: (bool(each.solution), not each.cut_off))
+    elif last.gate is None:
         chosen = next((each for each in reversed(attempts) if each.answer), last)
     else:
         chosen = last if last.gate.passed else _vote(with_samples(attempts))

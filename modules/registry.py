@@ -4,6 +4,7 @@ from ..runtime.errors import unknown_name
 from .maps import MAPS
 from .multi_agent import MultiAgent
 from .program_of_thought import ProgramOfThought
+from .prover import Prover
 from .reflexion import Reflexion
 from .resample import Resample
 from .self_consistency import SelfConsistency
@@ -29,6 +30,7 @@ STRATEGIES: dict[str, type[Strategy]] = {
         Teacher,
         Reflexion,
         MultiAgent,
+        Prover,
     )
 }
 

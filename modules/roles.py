@@ -13,6 +13,7 @@ _GENERAL = {
     "teacher": "reflector",
     "critic": "reflector",
     "adviser": "reflector",
+    "reviewer": "verifier",
     "verifier_voter": "judge",
     "verifier_decider": "judge",
 }

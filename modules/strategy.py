@@ -36,6 +36,7 @@ class Strategy(dspy.Module):
     checks: ClassVar[Mapping[str, Check]] = {}
     # Whether the attempts of a run hold what every shallower depth would have returned.
     nests: ClassVar[bool] = True
+    writes_proofs: ClassVar[bool] = False
 
     def __init__(self, solver: dspy.Predict, **settings: Any) -> None:
         super().__init__()
@@ -199,6 +200,12 @@ class Strategy(dspy.Module):
 
     def at_depth(self, depth: int) -> Self:
         return self if depth == self.depth else self.changed(depth=depth)
+
+    def for_proofs(self) -> "Strategy":
+        """This program, or its counterpart that writes proofs."""
+        from .prover import Prover  # It is a subclass.
+
+        return self if self.writes_proofs else Prover.like(self)
 
     def prepared_for(self, problems: Iterable[dspy.Example]) -> Self:
         """This program, with the answers to `problems` in its gate if that is the oracle."""

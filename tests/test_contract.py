@@ -25,7 +25,7 @@ from reflectune.modules.gate_registry import GATES
 from reflectune.modules.registry import STRATEGIES
 
 MAKERS = {
-    **STRATEGIES,
+    **{name: each for name, each in STRATEGIES.items() if not each.writes_proofs},
     "maps-compact": lambda: MAPS(style="compact"),
     "maps-program-gate": lambda: MAPS(depth=1, gate="program"),
     "maps-verifier-gate": lambda: MAPS(depth=1, gate="verifier"),
