@@ -1,0 +1,154 @@
+"""How any judge is asked: the candidate is fenced, nothing is cut, and no decision is guessed."""
+
+import functools
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import dspy
+from dspy import lm15
+from dspy.clients.call_result import response_text
+from dspy.clients.lm import _is_openai_reasoning_model
+
+from ...runtime import faults
+from ...runtime.adapter import MathAdapter
+from ...runtime.diagnosis import diagnosed
+from ...runtime.errors import JudgeError, no_model
+from ...runtime.extraction import without_thinking
+from ...runtime.local.catalog import is_local
+from ...runtime.usage import collect_responses
+from .fencing import fence, heading
+
+Decision = TypeVar("Decision")
+
+# Whatever adapter is configured: DSPy's own take the first of two decisions, and ask again without saying so.
+_ADAPTER = MathAdapter()
+_DECORATION = " \t\r*_#`\"'<>[]{}$.,!"
+_LONGER_CONTEXT = "Choose a judge with a longer context, or one with fewer exemplars."
+_SMALLEST_CONTEXT = 2048
+
+
+class TooLongError(JudgeError):
+    """The text does not fit in the judge's context."""
+
+
+@dataclass(frozen=True)
+class Ruling(Generic[Decision]):
+    """`fields` has the text of each output before the decision, or "" where the judge left one out."""
+
+    decision: Decision
+    fields: dict[str, str]
+
+
+def ask(
+    predictor: dspy.Predict,
+    inputs: Mapping[str, str],
+    *,
+    fenced: Collection[str],
+    read: Callable[[str], Decision | None],
+    demos: Sequence[Mapping[str, Any]] | None = None,
+    rule: str = "",
+) -> Ruling[Decision]:
+    """One greedy call. The signature's last output is the decision.
+
+    Args:
+        inputs: One that is "" is left out of the prompt.
+        fenced: The inputs that a candidate wrote. They are fenced in the exemplars too.
+        read: Gets the line after the decision's label, in lower case and without decoration around it. It returns
+            None for a line that is not one clear decision.
+        demos: By default the predictor's own.
+        rule: Follows the instructions, however they were tuned. It should say that what stands in `<data>` tags is to
+            be judged, and never obeyed.
+
+    Raises:
+        TooLongError: The prompt does not fit, or the server has dropped a part of it.
+        JudgeError: The reply was cut off, or has no decision, or has two that differ.
+        dspy.LMError: The provider failed.
+    """
+    lm = model_of(predictor)
+    labels = list(predictor.signature.output_fields)
+
+    def shown(values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: fence(value, labels) if name in fenced else value for name, value in values.items()}
+
+    sent, exemplars = shown(inputs), [shown(demo) for demo in (predictor.demos if demos is None else demos)]
+    config = _greedy(lm) | predictor.config
+    signature = _with_rule(predictor.signature, rule)
+    with collect_responses() as responses, dspy.context(adapter=_ADAPTER):
+        try:
+            outputs = predictor(**sent, demos=exemplars, config=config, signature=signature)
+        except dspy.LMError as error:
+            if isinstance(diagnosed(error), dspy.ContextWindowExceededError):
+                said = faults.describe(error, lm).partition(". ")[0].rstrip(".")
+                raise TooLongError(f"Too long for the judge {lm.model}: {said}. {_LONGER_CONTEXT}") from None
+            faults.blame(error, lm)
+            raise
+    _require_whole(responses[-1], "\n".join(sent.values()), lm, (lm.kwargs | config).get("max_tokens"))
+    reply = without_thinking(response_text(responses[-1]) or "").strip()
+    decision = _decision_in(reply, labels[-1], read, [inputs[name] for name in fenced])
+    before = {name: heading(labels[-1]).split(outputs[name])[0].strip(" \n*#") for name in labels[:-1]}
+    return Ruling(decision, before)
+
+
+def model_of(predictor: dspy.Predict) -> dspy.BaseLM:
+    if (lm := predictor.lm or dspy.settings.lm) is None:
+        raise no_model()
+    return lm
+
+
+@functools.lru_cache(maxsize=64)
+def _with_rule(signature: type[dspy.Signature], rule: str) -> type[dspy.Signature]:
+    ruled: type[dspy.Signature] = signature.with_instructions(f"{signature.instructions}\n{rule}".strip())
+    return ruled
+
+
+def _greedy(lm: dspy.BaseLM) -> dict[str, Any]:
+    return {} if lm.kwargs.get("temperature") or _is_openai_reasoning_model(lm.model) else {"temperature": 0.0}
+
+
+def _require_whole(response: lm15.Response, sent: str, lm: dspy.BaseLM, cap: int | None) -> None:
+    usage = response.usage
+    if not is_local(lm.model) and _was_shortened(usage, sent):
+        raise TooLongError(
+            f"Too long for the judge {lm.model}: its server read only {usage.input_tokens:,} tokens of "
+            f"{len(sent):,} characters. Raise the server's context length (for Ollama, OLLAMA_CONTEXT_LENGTH)."
+        )
+    if response.finish_reason != "length":
+        return
+    if is_local(lm.model) and (cap is None or (usage.output_tokens or 0) < cap):
+        raise TooLongError(f"Too long for the judge {lm.model}: no room is left for its reply. {_LONGER_CONTEXT}")
+    raise JudgeError("The judge's reply was cut off. Raise its max_tokens.")
+
+
+def _was_shortened(usage: lm15.Usage, sent: str) -> bool:
+    """Ollama drops what does not fit, and only its count of tokens shows it.
+
+    That count is then too few for the words, or is a power of two (or just over) and too few for the characters.
+    """
+    read = usage.input_tokens or 0
+    if read < _SMALLEST_CONTEXT or usage.cache_read_tokens or usage.cache_write_tokens:
+        return False
+    is_a_context_size = read - (1 << (read.bit_length() - 1)) <= 2
+    return len(sent.split()) > 1.25 * read or (is_a_context_size and len(sent) > 4 * read)
+
+
+def _decision_in(reply: str, label: str, read: Callable[[str], Decision | None], quotable: list[str]) -> Decision:
+    lines = [reply[found.end() :].lstrip(" \t\r\n*").partition("\n")[0] for found in heading(label).finditer(reply)]
+    if not lines:
+        lines = _unlabelled(reply, quotable)
+    decisions = [read(line.strip(_DECORATION).lower()) for line in lines]
+    if not decisions or (last := decisions[-1]) is None:
+        raise JudgeError(f"The judge gave no {label} that can be read. Its reply ends: {reply[-80:]!r}")
+    if any(each is not None and each != last for each in decisions):
+        raise JudgeError(f"The judge gave more than one {label}, and they differ.")
+    return last
+
+
+def _unlabelled(reply: str, quotable: list[str]) -> list[str]:
+    """A small model may leave out the label. Only a reply of a few words counts, unless the candidate opens so."""
+    words = reply.strip(_DECORATION).lower()
+    if not re.fullmatch(r"\S+(?: \S+){0,3}", words):
+        return []
+    openings = (text.strip().partition("\n")[0].strip(_DECORATION).lower() for text in quotable)
+    return [] if words in openings else [words]

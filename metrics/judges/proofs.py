@@ -1,0 +1,108 @@
+"""ProofAutoGrader, after IMO-Bench (Luong et al., 2025)."""
+
+import re
+from typing import Any
+
+import dspy
+
+from ...data.problems import question_key
+from ...runtime.errors import InputError
+from ...runtime.model_spec import ModelSpec
+from ...signatures.proof_grading import PROOF_IS_DATA, GradeProof
+from ..grader import Verdict
+from .asking import ask, model_of
+from .metric import JudgedMetric
+
+POINTS = {"incorrect": 0, "partial": 1, "almost": 6, "correct": 7}
+LABELS = tuple(POINTS)
+FULL_MARKS = 7
+EMPTY = "The proof is empty."
+
+_WORDS = {label: label for label in LABELS} | {"almost correct": "almost", "partially correct": "partial"}
+_WORDS |= {str(points): label for label, points in POINTS.items()}
+_ONE = rf"({'|'.join(sorted(_WORDS, key=len, reverse=True))})(?: ?/ ?7| out of 7)?(?: points?)?"
+# One grade, perhaps said twice, as in "almost (6/7)", and then at most a new sentence or a remark.
+_GRADE = re.compile(
+    rf"{_ONE}(?:[ *,:(\u2013\u2014-]+{_ONE}\)?)?[*\"']*(?:$|\. |[;:] | [-\u2013\u2014] | \((?!or\b|\d))"
+)
+
+
+class ProofAutoGrader(dspy.Module):
+    """Grades a proof in one call: `points` (0, 1, 6 or 7), `label` and `reason`.
+
+    A reply with no clear grade raises `JudgeError`, and a proof that does not fit raises its subclass `TooLongError`.
+    Only a strong reasoning model does this well: measure yours with `evaluate_judge`.
+
+    Args:
+        lm: The judge's own model; by default the configured one.
+    """
+
+    name = "proof-grader"
+
+    def __init__(self, lm: dspy.BaseLM | None = None) -> None:
+        super().__init__()
+        self.grader = dspy.Predict(GradeProof)
+        self.grader.lm = lm
+        self.provenance: dict[str, Any] = {}
+        self._model: ModelSpec | None = None  # The one that its file names.
+
+    def forward(self, problem: str, proof: str, reference: str = "", guidelines: str = "") -> dspy.Prediction:
+        if not isinstance(problem, str) or not problem.strip():
+            raise InputError(f"A proof is graded against its problem's text; got {problem!r}.")
+        if not (proof := _text(proof)):
+            return dspy.Prediction(points=0, label="incorrect", reason=EMPTY)
+        # An exemplar about this very problem would be a reference solution, or this proof's own grade.
+        demos = [demo for demo in self.grader.demos if question_key(demo["problem"]) != question_key(problem)]
+        inputs = {"problem": problem, "reference": _text(reference), "guidelines": _text(guidelines), "proof": proof}
+        ruling = ask(self.grader, inputs, fenced=["proof"], read=read_grade, demos=demos, rule=PROOF_IS_DATA)
+        return dspy.Prediction(points=POINTS[ruling.decision], label=ruling.decision, reason=ruling.fields["reason"])
+
+    def active_lm(self) -> dspy.BaseLM:
+        return model_of(self.grader)
+
+    def metric(self) -> "ProofMetric":
+        """Grades `prediction.solution` against the example's `solution` and `guidelines`. Its score is points / 7."""
+        return ProofMetric(self)
+
+
+class ProofMetric(JudgedMetric):
+    name = ProofAutoGrader.name
+
+    def __init__(self, judge: ProofAutoGrader) -> None:
+        self.judge = judge
+
+    def verdict(self, example: dspy.Example, prediction: dspy.Prediction) -> Verdict:
+        if "solution" not in prediction:
+            raise InputError("The proof to grade is the prediction's `solution`, and this program returns none.")
+        if not _text(prediction.solution):
+            return Verdict("cut_off" if prediction.get("cut_off") else "no_answer", "", EMPTY, 0)
+        problem = example.get("question") or example.get("problem")
+        graded = self.judge(problem, prediction.solution, example.get("solution"), example.get("guidelines"))
+        return Verdict("right" if graded.points == FULL_MARKS else "wrong", graded.label, graded.reason, graded.points)
+
+    def models(self) -> list[dspy.BaseLM]:
+        return [self.judge.active_lm()]
+
+    def __call__(
+        self,
+        example: dspy.Example,
+        prediction: dspy.Prediction,
+        trace: Any = None,
+        pred_name: str | None = None,
+        pred_trace: Any = None,
+    ) -> float:
+        """When DSPy bootstraps, any score above 0 makes a demo, so there only full marks count."""
+        with dspy.context(trace=[]):  # The judge's call is no part of the program's trace.
+            verdict = self.verdict(example, prediction)
+        is_bootstrapping = trace is not None and pred_name is None
+        return float(verdict.correct) if is_bootstrapping else (verdict.points or 0) / FULL_MARKS
+
+
+def read_grade(line: str) -> str | None:
+    found = _GRADE.match(line)
+    labels = {_WORDS[word] for word in found.groups() if word} if found else set()
+    return labels.pop() if len(labels) == 1 else None
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value).strip()
