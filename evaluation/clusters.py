@@ -41,7 +41,9 @@ def clusters_of(scores: Iterable[tuple["Problem", int]]) -> tuple[Cluster, ...]:
     return tuple(sorted(Cluster(len(group), sum(group)) for group in groups.values()))
 
 
-def design_effect(clusters: Sequence[Cluster], nonzero: int, telling: int, alpha: float | None = None) -> float:
+def design_effect(
+    clusters: Sequence[tuple[int, float]], nonzero: float, telling: int, alpha: float | None = None
+) -> float:
     """How many of these problems are worth one independent problem (Kish, 1965): from 1 to a cluster's size.
 
     The variance is the jackknife's, which holds with few and unequal clusters.

@@ -9,6 +9,8 @@ from typing import Any
 import dspy
 
 from ..data.problems import Problem, digests
+from ..metrics.dspy_metrics import Metric, answer_match, grader_of
+from ..metrics.grader import Grader
 from ..modules.program_file import fits_a_file, to_json
 from ..modules.strategy import Strategy
 from ..runtime import progress
@@ -17,9 +19,10 @@ from ..runtime.errors import ModelError
 from ..runtime.model_spec import ModelSpec
 from ..runtime.usage import Bill, Usage, billing, total
 from .inputs import Split, source_of
+from .judging import require_metered_judges
 from .notes import caveats, note, score_of
 from .record_file import RECORDS, to_bytes
-from .records import ERROR, Evaluation, Record
+from .records import ERROR, GROUPINGS, Evaluation, Record
 from .runner import model_of, require_all_metered, uses_oracle
 from .stories import problem_id
 from .traces import about_sample, sample_size, trace_sample
@@ -67,10 +70,11 @@ def program_tags(programs: Sequence[dspy.Module]) -> dict[str, Any]:
     }
 
 
-def _log_setup(run: Run, programs: Sequence[dspy.Module], data: str) -> None:
+def _log_setup(run: Run, programs: Sequence[dspy.Module], data: str, grader: Grader) -> None:
     """What is known before any call: the models, the budget and the problems."""
     first, *_ = models = [_model_params(program) for program in programs]
     params = _known({"data": data or None, "seed": getattr(model_of(programs[0]), "ledger_seed", None)})
+    params |= _grader_params(grader)
     tags = params | {f"{name}_version": _version(name) for name in ("reflectune", "dspy")}
     for name, split in run.splits.items():
         params |= {f"{name}_size": split.size, f"{name}_fingerprint": split.fingerprint}
@@ -83,6 +87,11 @@ def _log_setup(run: Run, programs: Sequence[dspy.Module], data: str) -> None:
     scored = {"data_fingerprint": [*run.splits.values()][-1].fingerprint}
     run.log(params | named | limits, tags=tags | named | scored)
     run.log_inputs(*run.splits)
+
+
+def _grader_params(grader: Grader) -> dict[str, str]:
+    """Nothing for the rules, nor for a user's metric. A run's records name those too."""
+    return {"grader": grader.name, "judge_model": grader.model, "judge_prompts": grader.prompts} if grader.model else {}
 
 
 def _known(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -130,6 +139,7 @@ def log_result(
         metrics |= {"tokens_per_question": round(used.tokens / answered, 1)}
         metrics |= {"seconds_per_problem": None if used.seconds is None else used.seconds / answered}
     metrics |= {f"status_{status}": count for status, count in result.statuses.items()}
+    metrics |= _log_judging(run, result, figures)
     diagnosis = result.diagnosis()
     metrics |= {name: diagnosis[name] for name in ("parse_failures", "failed_programs")}
     metrics |= {f"gate_{name}": count for name, count in (diagnosis["gate_errors"] or {}).items()}
@@ -137,7 +147,7 @@ def log_result(
         run.log(
             metrics={f"layer_{name}": count for name, count in layer.items() if name != "layer"}, step=layer["layer"]
         )
-    params = program_params(program)
+    params = program_params(program) | _grader_params(result.grader)
     tags = program_tags([program]) | {"oracle": result.oracle, **({"split": split} if split else {})}
     tags |= {"partial": True} if result.partial else {}
     # A command's own run is told before its first call.
@@ -155,7 +165,7 @@ def log_result(
         if not run.is_command:
             run.log_inputs(scored)
     run.log(params, metrics, tags)
-    run.log_table([_row(index, record, result.oracle) for index, record in enumerate(result.records)], "problems.json")
+    run.log_table([_row(index, record, result) for index, record in enumerate(result.records)], "problems.json")
     run.log_bytes(to_bytes(result), RECORDS)
     if fits_a_file(program):
         run.log_text(to_json(program), "program.json")
@@ -163,30 +173,47 @@ def log_result(
         trace_sample(run, result)
 
 
+def _log_judging(run: Run, result: Evaluation, figures: Mapping[str, Any]) -> dict[str, Any]:
+    """Logs the table of points, if there are any. Returns the metrics."""
+    metrics = {name: value for name, value in figures.items() if name.startswith("judge_") and name != "judge_model"}
+    if result.n and result.grader.gives_points:
+        low, high = result.score_interval
+        metrics |= {"points": result.points, "score": result.score, "score_low": low, "score_high": high}
+        rows = [{"by": name, "value": key, **part} for name in GROUPINGS for key, part in figures[f"by_{name}"].items()]
+        run.log_table(rows, "scores.json")
+    return metrics
+
+
 def log_depths(run: Run, by_depth: Mapping[int, Evaluation]) -> None:
     for depth, result in by_depth.items():
         used = result.usage
         figures = {"accuracy": result.accuracy, "calls": used.calls, "tokens": used.tokens, "usd": used.usd or None}
-        figures |= {"seconds": used.seconds}
+        figures |= {"seconds": used.seconds, "score": result.score if result.grader.gives_points else None}
         run.log(metrics={f"{name}_by_depth": value for name, value in figures.items()}, step=depth)
 
 
 @contextmanager
 def logged_command(
-    command: str, program: dspy.Module | list[Strategy], splits: Mapping[str, Sequence[Problem]], experiment: str | None
+    command: str,
+    program: dspy.Module | list[Strategy],
+    splits: Mapping[str, Sequence[Problem]],
+    experiment: str | None,
+    metric: Metric = answer_match,
 ) -> Iterator[tuple[Run, Bill]]:
     """The parent run of a command, and its bill, which is logged even if the command fails."""
     programs = program if isinstance(program, list) else [program]
     for each in programs:
         model_of(each)  # Refuses a missing model before a run is started.
         require_all_metered(each)
+    require_metered_judges(metric)
+    grader = grader_of(metric)
     sample_size()  # Refuses a bad setting likewise.
     data = source_of([problem for split in splits.values() for problem in split])
     name = f"{command} {_listed(map(strategy_name, programs))}" + (f" on {data}" if data else "")
     with start_run(run_name(name, min(programs, key=uses_oracle)), experiment) as run, billing() as bill:
         run.is_command, run.splits = True, {name: Split.of(split) for name, split in splits.items()}
         run.log(tags={"command": command})
-        _log_setup(run, programs, data)
+        _log_setup(run, programs, data, grader)
         try:
             yield run, bill
         except ModelError as error:
@@ -201,17 +228,19 @@ def paid_figures(paid: Usage) -> dict[str, Any]:
     return {f"paid_{name}": value for name, value in {**paid.counts(), "usd": paid.usd}.items()}
 
 
-def _row(index: int, record: Record, oracle: bool) -> dict[str, Any]:
+def _row(index: int, record: Record, result: Evaluation) -> dict[str, Any]:
+    judged = {"points": record.points, "reason": record.reason, "judge_calls": record.judge_usage.calls}
     return {
         "id": problem_id(record, index),
         "status": record.status,
-        "gold": str(record.problem.answer),
+        "gold": record.gold,
         "answer": record.answer,
         "question": record.problem.question,
         "solution": record.solution,
         "attempts": " | ".join(attempt.answer or "no answer" for attempt in record.attempts),
         "correct": record.correct,
-        "oracle": oracle,
+        "oracle": result.oracle,
         **record.usage.counts(),
         "error": record.error,
+        **(judged if result.grader.model else {}),
     }

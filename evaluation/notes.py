@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from ..metrics.grader import FULL_POINTS
 from ..runtime.usage import total
 from .records import ERROR, Evaluation
 from .verdicts import ORACLE_NOTICE
@@ -26,6 +27,10 @@ def score_of(result: Evaluation) -> str:
         return "no problem finished"
     low, high = result.interval
     score = f"{result.correct:,}/{result.n:,} right ({result.accuracy:.1%}, 95% interval {low:.0%} to {high:.0%})"
+    if result.grader.gives_points:
+        score = "{} ({:.1%}, 95% interval {:.0%} to {:.0%})".format(
+            f"{points_of(result)} points", result.score, *result.score_interval
+        )
     if not (usages := [record.usage for record in result.records if record.status != ERROR]):
         return score
     used, n = total(usages), len(usages)
@@ -33,8 +38,14 @@ def score_of(result: Evaluation) -> str:
     return f"{score}, for {used.calls / n:.1f} calls and {used.tokens / n:,.0f} tokens a question{price}"
 
 
+def points_of(result: Evaluation) -> str:
+    return f"{result.points:,}/{FULL_POINTS * result.n:,}"
+
+
 def caveats(result: Evaluation) -> list[str]:
     lines = [ORACLE_NOTICE] * result.oracle
+    if result.grader.model:
+        lines.append(f"Graded by {result.grader}, with {result.judge_usage.calls:,} calls that are not counted above.")
     if result.partial:
         lines.append(f"Partial: a limit left {result.unfinished:,} problems unfinished, so this is not a fair sample.")
     others = {status: count for status, count in result.statuses.items() if status not in ("right", "wrong")}

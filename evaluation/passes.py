@@ -136,7 +136,7 @@ class _Health:
             self.first_error = self.first_error or end.error
             if dspy.is_retryable_lm_error(end.error):
                 self._outages.append(end)
-            elif self._is_in_doubt and not _is_about_the_prompt(end.error):
+            elif self._is_in_doubt and not is_about_the_prompt(end.error):
                 self._rejections.append(end)
         self._stop_at(self._unexplained_outages(), _OUTAGES_TO_GIVE_UP)
         if self._is_in_doubt:
@@ -166,6 +166,6 @@ class _Health:
             raise faults.explain(failures[0].error, self._lm)
 
 
-def _is_about_the_prompt(error: dspy.LMError) -> bool:
+def is_about_the_prompt(error: dspy.LMError) -> bool:
     is_too_long = isinstance(diagnosed(error), dspy.ContextWindowExceededError)
     return is_too_long or bool(_REFUSAL.search(f"{error.provider_code} {said(error)}"))

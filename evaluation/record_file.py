@@ -10,6 +10,7 @@ from typing import Any
 import dspy
 from pydantic import TypeAdapter
 
+from ..metrics.grader import Grader
 from ..modules.attempts import Attempt, with_samples
 from ..runtime.errors import InputError
 from ..runtime.usage import Usage
@@ -30,13 +31,18 @@ class _Line:
     attempts: tuple[Attempt, ...] = ()
     error: str = ""
     marks: tuple[bool, ...] = ()
+    points: int | None = None
+    reason: str = ""
+    judge_usage: Usage = Usage()  # noqa: RUF009  It is frozen.
 
 
-_LINE = TypeAdapter(_Line)
+_LINE, _GRADER = TypeAdapter(_Line), TypeAdapter(Grader)
 
 
 def to_bytes(result: Evaluation) -> bytes:
     header = {"format": _FORMAT, "format_version": FORMAT_VERSION, "n": result.n, "unfinished": result.unfinished}
+    if result.grader != Grader():
+        header["grader"] = vars(result.grader)
     buffer = io.BytesIO()
     with gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=3, mtime=0) as file:
         file.write(_json_line(header | {"oracle": result.oracle, "has_gate": result.has_gate}))
@@ -59,10 +65,13 @@ def from_bytes(content: bytes, source: str) -> Evaluation:
                     f"{source} has format {header['format_version']}, and this release reads up to {FORMAT_VERSION}. "
                     "Upgrade Reflectune."
                 )
-            records = [_record(_LINE.validate_python(json.loads(line))) for line in file]
+            grader = _GRADER.validate_python(header.get("grader", {}))
+            records = [_record(_LINE.validate_python(json.loads(line)), grader) for line in file]
         if len(records) != header["n"]:
             raise ValueError(f"it holds {len(records)} of {header['n']} records")
-        return Evaluation(records, header["oracle"], has_gate=header["has_gate"], unfinished=header["unfinished"])
+        return Evaluation(
+            records, header["oracle"], has_gate=header["has_gate"], unfinished=header["unfinished"], grader=grader
+        )
     except InputError:
         raise
     except (OSError, EOFError, zlib.error, StopIteration, ValueError, KeyError, TypeError, RecursionError) as error:
@@ -84,12 +93,13 @@ def _json_line(document: Any) -> bytes:
     return json.dumps(document, separators=(",", ":"), default=str).encode() + b"\n"
 
 
-def _record(line: _Line) -> Record:
-    if not isinstance(line.problem.get("question"), str) or "answer" not in line.problem:
+def _record(line: _Line, grader: Grader) -> Record:
+    if not isinstance(line.problem.get("question"), str) or not (grader.gives_points or "answer" in line.problem):
         raise ValueError("a problem lacks its question or answer")
     if len(line.marks) not in (0, len(line.attempts)):
         raise ValueError("a problem's marks do not match its attempts")
+    needed = {"solution"} if grader.gives_points else {"answer", "solution"}
     for attempt in with_samples(line.attempts):
-        if not attempt.steps or not (attempt.outcome or attempt.steps[-1].outputs.keys() >= {"answer", "solution"}):
+        if not attempt.steps or not (attempt.outcome or attempt.steps[-1].outputs.keys() >= needed):
             raise ValueError("an attempt lacks its answer")
     return Record(**vars(line) | {"problem": dspy.Example(line.problem).with_inputs("question")})

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import dspy
 
+from ..metrics.grader import FULL_POINTS, Grader
 from ..modules.attempts import Attempt
 from ..runtime.usage import Usage, total
 from .clusters import Cluster, clusters_of
@@ -15,6 +16,8 @@ from .layers import GateErrors, Graded, LayerEffect, gate_errors, layer_effects,
 from .statistics import PairedDifference, accuracy_interval
 
 ERROR = "error"
+# The fields of a problem by which a score is broken down.
+GROUPINGS = ("subject", "level")
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class Record:
     """One problem's outcome.
 
     `status` is the grader's (right, wrong, no_answer, cut_off, timed_out, unreadable_gold), or "error" if the model's
-    provider failed. `usage` is what the program used, stored replies included. `marks` say which attempts were right.
+    provider or a judge failed. `usage` is what the program used, stored replies included, and `judge_usage` what
+    grading it took. `marks` say which attempts were right. A judge gives its `reason`, and to a proof `points` of 7.
     """
 
     problem: dspy.Example
@@ -33,10 +37,23 @@ class Record:
     attempts: tuple[Attempt, ...] = ()
     error: str = ""
     marks: tuple[bool, ...] = ()
+    points: int | None = None
+    reason: str = ""
+    judge_usage: Usage = Usage()  # noqa: RUF009  It is frozen.
 
     @property
     def correct(self) -> bool:
         return self.status == "right"
+
+    @property
+    def score(self) -> float:
+        """From 0 to 1."""
+        return float(self.correct) if self.points is None else self.points / FULL_POINTS
+
+    @property
+    def gold(self) -> str:
+        """A problem that asks for a proof has none."""
+        return str(self.problem.get("answer", ""))
 
 
 @dataclass(frozen=True)
@@ -52,6 +69,7 @@ class Evaluation:
     run_id: str | None = None
     has_gate: bool = False
     unfinished: int = 0
+    grader: Grader = Grader()  # noqa: RUF009  It is frozen.
 
     @property
     def partial(self) -> bool:
@@ -88,8 +106,37 @@ class Evaluation:
         return accuracy_interval(self.correct, self.n, self.clusters) if self.n else (0.0, 1.0)
 
     @cached_property
+    def points(self) -> int:
+        """Of 7 for each problem. A right answer is worth all 7, and an error none."""
+        return sum(map(_points, self.records))
+
+    @property
+    def score(self) -> float:
+        """The share of all points, from 0 to 1. Only for proofs does it differ from `accuracy`."""
+        return self.points / (FULL_POINTS * max(self.n, 1))
+
+    @property
+    def score_interval(self) -> tuple[float, float]:
+        clusters = clusters_of((record.problem, _points(record)) for record in self.records)
+        shares = [(size, points / FULL_POINTS) for size, points in clusters]
+        return accuracy_interval(self.points / FULL_POINTS, self.n, shares) if self.n else (0.0, 1.0)
+
+    def by(self, name: str) -> dict[str, "Evaluation"]:
+        """A part for each value of the problems' field `name`, such as "subject". Empty if no problem has it."""
+        parts: dict[str, list[Record]] = defaultdict(list)
+        for record in self.records:
+            value = record.problem.get(name)
+            parts["" if value is None else str(value)].append(record)
+        whole = replace(self, paid=Usage(), unfinished=0)
+        return {key or "none": replace(whole, records=parts[key]) for key in sorted(parts) if any(parts)}
+
+    @cached_property
     def usage(self) -> Usage:
         return total(record.usage for record in self.records)
+
+    @cached_property
+    def judge_usage(self) -> Usage:
+        return total(record.judge_usage for record in self.records)
 
     @property
     def gate_errors(self) -> GateErrors | None:
@@ -134,7 +181,28 @@ class Evaluation:
             "usd": self.usage.usd,
             "partial": self.partial,
             "unfinished": self.unfinished,
+            "grader": self.grader.name,
+            **self._judge_figures(),
         }
+
+    def _judge_figures(self) -> dict[str, Any]:
+        if not self.grader.model:
+            return {}
+        used = {"model": self.grader.model, **self.judge_usage.counts(), "usd": self.judge_usage.usd}
+        figures = {f"judge_{name}": value for name, value in used.items()}
+        if self.grader.gives_points:
+            figures |= self._point_figures()
+            for name in GROUPINGS:
+                figures[f"by_{name}"] = {key: part._point_figures() for key, part in self.by(name).items()}
+        return figures
+
+    def _point_figures(self) -> dict[str, Any]:
+        counts = {"n": self.n, "correct": self.correct, "errors": self.errors, "points": self.points}
+        return {**counts, "score": self.score, "score_interval": list(self.score_interval)}
+
+
+def _points(record: Record) -> int:
+    return FULL_POINTS * record.correct if record.points is None else record.points
 
 
 class _OfAProblem(Protocol):

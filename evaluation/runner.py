@@ -9,8 +9,9 @@ import dspy
 from dspy import lm15
 
 from ..data.problems import Problem
-from ..metrics.dspy_metrics import Metric, answer_match, uses_the_grader, verdict_on
+from ..metrics.dspy_metrics import Metric, answer_match, grader_of, judges_proofs, uses_the_grader, verdict_on
 from ..metrics.grader import can_be_met
+from ..metrics.judges.metric import JudgedMetric
 from ..modules.attempts import Attempt, conclude, prediction_of
 from ..modules.program_file import fits_a_file
 from ..modules.strategy import Strategy
@@ -18,6 +19,7 @@ from ..runtime.budget import current_budget, require_metered
 from ..runtime.errors import BudgetExceeded, InputError, no_model, require_count
 from ..runtime.lm import LM
 from ..runtime.usage import Usage, usage_of
+from .judging import Judging, require_metered_judges
 from .passes import Pass
 from .records import ERROR, Evaluation, Record
 
@@ -41,16 +43,22 @@ class Runner:
         A `BudgetExceeded` holds the finished problems' evaluation. With no `label`, nothing is shown.
         """
         require_all_metered(program)
-        strategies, lm = _strategies_in(program), model_of(program)
+        require_metered_judges(self.metric)
+        strategies, lm, judging = _strategies_in(program), model_of(program), Judging(self.metric)
         usual_calls = 1 + 2 * program.depth if isinstance(program, Strategy) else len(program.predictors()) + 1
-        each = Pass(partial(self._run_one, program), _failed, lm, self.concurrency, self.model_is_proven, usual_calls)
+        work = partial(self._run_one, judging, program)
+        each = Pass(work, _failed, lm, self.concurrency, self.model_is_proven, usual_calls)
         each = replace(each, is_ledgered=_is_ledgered(program) and uses_the_grader(self.metric))
         oracle, has_gate = any(s.uses_oracle for s in strategies), any(s.checks_attempts for s in strategies)
+        empty = Evaluation([], oracle, has_gate=has_gate, grader=grader_of(self.metric))
         try:
-            return Evaluation(each.over(problems, label, "problems"), oracle, has_gate=has_gate)
+            records = each.over(problems, label, "problems")
         except BudgetExceeded as stop:
-            stop.partial = _holding(Evaluation([], oracle, has_gate=has_gate), stop.partial)
+            stop.partial = _holding(empty, stop.partial)
             raise
+        if label is not None:
+            judging.report_failures()
+        return replace(empty, records=records)
 
     def run_depths(
         self, program: Strategy, problems: Sequence[Problem], depths: Iterable[int], label: str | None = None
@@ -81,14 +89,18 @@ class Runner:
             return program.nests and bool(record.attempts or not record.usage.calls)
 
         shallow = program.at_depth(depth) if may_pay and not all(map(is_recorded, records)) else None
+        judging = Judging(self.metric)
 
         def cut(record: Record, responses: Sequence[lm15.Response] = ()) -> Record | None:
             if not is_recorded(record):
-                return None if shallow is None else self._run_one(shallow, record.problem, responses)
+                return None if shallow is None else self._run_one(judging, shallow, record.problem, responses)
             if not record.attempts:
                 return record
             prediction = conclude(record.attempts, depth)
-            return self._record(record.problem, prediction, prediction.usage, record.marks)
+            if isinstance(self.metric, JudgedMetric) and _stands_again(prediction, record):
+                attempts = tuple(prediction.attempts)  # The same attempt stands, and has had its verdict.
+                return replace(record, usage=prediction.usage, attempts=attempts, marks=record.marks[: len(attempts)])
+            return self._record(judging, record.problem, prediction, prediction.usage, record.marks)
 
         def failed(record: Record, usage: Usage, error: str) -> Record | None:
             return _failed(record.problem, usage, error)
@@ -97,34 +109,54 @@ class Runner:
             return [cut(record) for record in records]
         return Pass(cut, failed, program.active_lm(), self.concurrency, model_is_proven=True).over(records, None, "")
 
-    def _run_one(self, program: dspy.Module, problem: Problem, responses: Sequence[lm15.Response]) -> Record:
+    def _run_one(
+        self, judging: Judging, program: dspy.Module, problem: Problem, responses: Sequence[lm15.Response]
+    ) -> Record:
         if self._is_ungradable(problem):
             return Record(problem, "unreadable_gold", Usage())
         try:
             prediction = program(question=problem.question)
         except dspy.AdapterParseError:  # Only a user's own module lets this through.
             return Record(problem, "no_answer", usage_of(responses))
-        return self._record(problem, prediction, usage_of(responses))
+        return self._record(judging, problem, prediction, usage_of(responses))
 
     def _is_ungradable(self, problem: Problem) -> bool:
         return uses_the_grader(self.metric) and not can_be_met(problem.answer, problem.question)
 
     def _record(
-        self, problem: Problem, prediction: dspy.Prediction, usage: Usage, known_marks: tuple[bool, ...] = ()
+        self,
+        judging: Judging,
+        problem: Problem,
+        prediction: dspy.Prediction,
+        usage: Usage,
+        known_marks: tuple[bool, ...] = (),
     ) -> Record:
-        verdict = verdict_on(problem, prediction, self.metric)
+        verdict, judge_usage = judging.verdict(problem, prediction)
         attempts = prediction.get("attempts")
         recorded = tuple(each for each in attempts if isinstance(each, Attempt)) if isinstance(attempts, list) else ()
         solution = str(prediction.get("solution") or "")
-        is_graded = verdict.status != "unreadable_gold"
+        is_graded = verdict.status not in ("unreadable_gold", ERROR)
         marks = (known_marks[: len(recorded)] or self._marks(problem, recorded)) if is_graded else ()
-        return Record(problem, verdict.status, usage, verdict.extracted, solution, recorded, marks=marks)
+        record = Record(problem, verdict.status, usage, verdict.extracted, solution, recorded, marks=marks)
+        if not isinstance(self.metric, JudgedMetric):
+            return record
+        if verdict.status == ERROR:
+            return replace(record, error=verdict.reason, judge_usage=judge_usage)
+        return replace(record, points=verdict.points, reason=verdict.reason, judge_usage=judge_usage)
 
     def _marks(self, problem: Problem, attempts: Sequence[Attempt]) -> tuple[bool, ...]:
-        """A user's own metric may be slow or paid for, so it is asked about the final answer only."""
+        """A judge, or a user's own metric, may be slow or paid for, so it is asked about the final answer only."""
+        if isinstance(self.metric, JudgedMetric):
+            verdicts = [self.metric.settled(problem, prediction_of(attempt)) for attempt in attempts]
+            return () if None in verdicts else tuple(map(bool, verdicts))
         if not uses_the_grader(self.metric):
             return ()
         return tuple(verdict_on(problem, prediction_of(attempt)).correct for attempt in attempts)
+
+
+def _stands_again(prediction: dspy.Prediction, record: Record) -> bool:
+    deepest = conclude(record.attempts, len(record.attempts))
+    return all(prediction[name] == deepest[name] for name in ("answer", "solution", "cut_off"))
 
 
 def _is_ledgered(program: dspy.Module) -> bool:
@@ -144,14 +176,16 @@ def _holding(evaluation: Evaluation, records: Sequence[Record | None]) -> Evalua
     return replace(evaluation, records=finished, unfinished=evaluation.unfinished + len(records) - len(finished))
 
 
-def checked_problems(problems: Iterable[Problem], name: str) -> list[Problem]:
+def checked_problems(problems: Iterable[Problem], name: str, metric: Metric = answer_match) -> list[Problem]:
     checked = [each if isinstance(each, dspy.Example) else dspy.Example(**each) for each in problems]
     if not checked:
         raise InputError(f"{name} is empty. Give at least one problem.")
     for index, problem in enumerate(checked):
         question, answer = problem.get("question"), problem.get("answer")
-        if not isinstance(question, str) or not question.strip() or answer is None or not str(answer).strip():
-            raise InputError(f"Item {index} of {name} needs a question and an answer; it has {problem.keys()}.")
+        lacks_answer = not judges_proofs(metric) and (answer is None or not str(answer).strip())
+        if not isinstance(question, str) or not question.strip() or lacks_answer:
+            needs = "a question" if judges_proofs(metric) else "a question and an answer"
+            raise InputError(f"Item {index} of {name} needs {needs}; it has {problem.keys()}.")
     return checked
 
 

@@ -34,11 +34,11 @@ def evaluate(
     unreachable server, and reports what was used apart from what was paid. An oracle gate gets the problems' answers.
     If a budget stops the run, the `BudgetExceeded` holds the finished problems' evaluation as `partial`.
     """
-    runner, problems = Runner(metric, concurrency), checked_problems(problems, "The list of problems")
+    runner, problems = Runner(metric, concurrency), checked_problems(problems, "The list of problems", metric)
     report_unreadable_gold(problems, metric)
     if isinstance(program, Strategy):
         program = program.prepared_for(problems)
-    with logged_command("evaluate", program, {"data": problems}, experiment) as (run, bill):
+    with logged_command("evaluate", program, {"data": problems}, experiment, metric) as (run, bill):
         warn_of_overlap(run, program, problems)
         try:
             result = runner.run(program, problems, f"Evaluating {strategy_name(program)}")

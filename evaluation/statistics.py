@@ -17,8 +17,11 @@ _Z = NormalDist().inv_cdf(1 - ALPHA / 2)
 FEWEST_CHANGES = math.floor(math.log2(2 / ALPHA)) + 1
 
 
-def accuracy_interval(correct: int, n: int, clusters: Sequence[Cluster] = ()) -> tuple[float, float]:
-    """Wilson's interval, which holds its level at small `n` and near 0 and 1."""
+def accuracy_interval(correct: float, n: int, clusters: Sequence[tuple[int, float]] = ()) -> tuple[float, float]:
+    """Wilson's interval, which holds its level at small `n` and near 0 and 1.
+
+    With partial credit it errs on the wide side: no scores from 0 to 1 vary more than those that are all 0 or 1.
+    """
     telling = min(sum(total > 0 for _, total in clusters), sum(total < size for size, total in clusters))
     effect = design_effect(clusters, correct, telling, ALPHA)
     right, size = correct / effect, n / effect

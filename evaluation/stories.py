@@ -54,7 +54,7 @@ def story_of(result: Evaluation, row: int) -> Story:
         "id": problem_id(record, row),
         "row": row,
         "question": record.problem.question,
-        "gold": str(record.problem.answer),
+        "gold": record.gold,
         "answer": record.answer,
         "solution": record.solution,
         "status": record.status,
@@ -63,6 +63,7 @@ def story_of(result: Evaluation, row: int) -> Story:
         "why": _why(record),
         "oracle": result.oracle,
         "error": record.error,
+        **({"points": record.points, "reason": record.reason} if result.grader.model else {}),
         "usage": _usage(record.usage),
         "layers": [
             {"layer": layer, **_attempt(attempt), "right": marks.get(layer), "gate": _decision(attempt.gate)}
@@ -83,6 +84,10 @@ def _why(record: Record) -> str:
         "error": "A call to the model failed.",
     }.get(record.status, "The answer is not right.")
     attempts, marks = record.attempts, record.marks
+    if record.points is not None:
+        outcome = f"The proof earns {record.points} of 7 points."
+    elif record.status == "error" and (record.attempts or record.solution):
+        outcome = "The judge gave no decision."
     parts = [outcome]
     if attempts and (decision := attempts[-1].gate):
         which = f"layer {len(attempts) - 1}" if attempts[1:] else "the first attempt"

@@ -6,10 +6,11 @@ from typing import Any
 import dspy
 
 from ..runtime.extraction import read_answer
-from .grader import Verdict, grade_answer
+from .grader import Grader, Verdict, grade_answer
+from .judges.metric import JudgedMetric
+from .optimizing import Score, Trace, keep_right_calls
 
 Metric = Callable[..., Any]
-Trace = list[tuple[Any, dict[str, Any], dspy.Prediction]]
 
 
 def answer_match(
@@ -25,7 +26,7 @@ def answer_match(
     Given its `trace`, this metric removes those calls from it.
     """
     if trace is not None and pred_name is None:
-        trace[:] = _right_calls(example, trace, _printed(prediction))
+        keep_right_calls(trace, example, prediction, lambda made: verdict_on(example, made).correct)
     return verdict_on(example, prediction).correct
 
 
@@ -43,15 +44,30 @@ def answer_feedback(
         feedback = f"This step: {verdict_on(gold, outputs).reason} The program as a whole: {feedback}"
     if not score and gold.get("solution"):
         feedback += f"\nA worked solution:\n{gold.solution}"
-    return _Score(score=score, feedback=feedback)
+    return Score(score=score, feedback=feedback)
 
 
 def uses_the_grader(metric: Metric) -> bool:
     return metric in (answer_match, answer_feedback)
 
 
+def judges_proofs(metric: Metric) -> bool:
+    return isinstance(metric, JudgedMetric) and metric.judges_proofs
+
+
+def grader_of(metric: Metric) -> Grader:
+    if isinstance(metric, JudgedMetric):
+        return metric.grader()
+    return Grader() if uses_the_grader(metric) else Grader("custom")
+
+
 def verdict_on(example: dspy.Example, prediction: dspy.Prediction, metric: Metric = answer_match) -> Verdict:
-    """The grader's verdict; or, for a user's own metric, its decision (right at a score of 1) in the same form."""
+    """The grader's or a judge's verdict; or a user's own metric's decision (right at a score of 1) in the same form.
+
+    A judge that fails on this item gives the status "error".
+    """
+    if isinstance(metric, JudgedMetric):
+        return metric.outcome(example, prediction)
     stated, question = prediction.get("answer"), str(example.get("question") or example.get("problem") or "")
     answer = "" if stated is None else str(stated)
     if "cut_off" not in prediction:  # Otherwise it came through our adapter, which has extracted it already.
@@ -62,33 +78,3 @@ def verdict_on(example: dspy.Example, prediction: dspy.Prediction, metric: Metri
     if float(metric(example, prediction)) >= 1:
         return Verdict("right", answer, "The metric accepts the answer.")
     return Verdict("wrong" if answer else "cut_off" if cut_off else "no_answer", answer, "The metric rejects it.")
-
-
-class _Score(dspy.Prediction):
-    def __bool__(self) -> bool:
-        """Bootstrapping tests a metric's result for truth, and a plain Prediction is true even at a score of 0."""
-        return bool(self.score)
-
-
-def _printed(prediction: dspy.Prediction) -> dict[str, str]:
-    """The answer of each program that a strategy ran as an attempt, by the reply that held its code."""
-    attempts = prediction.get("attempts")
-    attempts = [each for each in attempts if hasattr(each, "steps")] if isinstance(attempts, list) else []
-    made = (each for attempt in attempts for each in (attempt, *attempt.samples))
-    return {each.steps[-1].outputs["code"]: each.answer for each in made if "code" in each.steps[-1].outputs}
-
-
-def _right_calls(example: dspy.Example, trace: Trace, printed: dict[str, str]) -> Trace:
-    """A call that gives no answer, such as a reflection, stands or falls with the next one that does."""
-    kept: Trace = []
-    leading_up: Trace = []
-    for call in trace:
-        _, inputs, outputs = call
-        leading_up.append(call)
-        if isinstance(code := outputs.get("code"), str) and code in printed:
-            outputs = dspy.Prediction(answer=printed[code], cut_off=False)
-        if "answer" in outputs and inputs.get("question") == example.get("question"):
-            if verdict_on(example, outputs).correct:
-                kept += leading_up
-            leading_up = []
-    return [call for call in kept + leading_up if not call[2].get("cut_off")]

@@ -7,14 +7,16 @@ from ..runtime.extraction import extract_answer, read_gold
 from . import symbolic
 from .equivalence import compare, is_readable
 
-Status = Literal["right", "wrong", "no_answer", "cut_off", "timed_out", "unreadable_gold"]
+Status = Literal["right", "wrong", "no_answer", "cut_off", "timed_out", "unreadable_gold", "error"]
+
+FULL_POINTS = 7
 
 _STATES_NOTHING = "The gold answer is empty, a placeholder or broken LaTeX, or is prose that states no one answer."
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """How a reply fared. It is true only if the reply is right."""
+    """How a reply fared. It is true only if the reply is right. The status "error" is a judge's failure."""
 
     status: Status
     extracted: str
@@ -25,8 +27,33 @@ class Verdict:
     def correct(self) -> bool:
         return self.status == "right"
 
+    @property
+    def score(self) -> float:
+        """From 0 to 1."""
+        return float(self.correct) if self.points is None else self.points / FULL_POINTS
+
     def __bool__(self) -> bool:
         return self.correct
+
+
+@dataclass(frozen=True)
+class Grader:
+    """What graded a run. Figures from graders that differ are not comparable.
+
+    Attributes:
+        name: "rules", "custom" for a user's own metric, or a judged metric's name.
+        model: The judge's.
+        prompts: A digest of the judge's instructions and exemplars.
+        gives_points: Whether it graded proofs, out of 7.
+    """
+
+    name: str = "rules"
+    model: str = ""
+    prompts: str = ""
+    gives_points: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.model})" if self.model else self.name
 
 
 def grade(gold: str | float, response: str, question: str = "", *, cut_off: bool = False) -> Verdict:

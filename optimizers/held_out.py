@@ -65,7 +65,7 @@ def compile_and_test(
     draft = beside if is_in_place else out
     report_unreadable_gold([problem for split in splits for problem in split], plan.runner.metric)
     test: dict[str, Evaluation] = {}
-    with logged_command("compile", student, splits._asdict(), experiment) as (run, bill):
+    with logged_command("compile", student, splits._asdict(), experiment, plan.runner.metric) as (run, bill):
         try:
             tuning = tune(plan, student, splits.train, splits.validation, run)
         except BudgetExceeded as stop:

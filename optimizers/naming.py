@@ -10,6 +10,7 @@ import dspy
 from ..data.problems import Problem, fingerprint
 from ..evaluation.runner import models_of
 from ..metrics.dspy_metrics import Metric, uses_the_grader
+from ..metrics.judges.metric import JudgedMetric
 from ..modules.program_file import fits_a_file
 from ..modules.strategy import Strategy
 from ..runtime.budget import account_opened_at
@@ -30,7 +31,12 @@ def study_name(
     """
     programs = list(programs)
     models = [_model(lm) for program in programs for lm in models_of(program)]
-    is_ours = uses_the_grader(metric) and all(map(fits_a_file, programs))
+    judge: Any = getattr(metric, "__qualname__", type(metric).__qualname__)
+    if isinstance(metric, JudgedMetric):
+        models += map(_model, metric.models())
+        judge = [judge, vars(metric.grader())]
+    is_our_judge = isinstance(metric, JudgedMetric) and type(metric).__module__.startswith("reflectune.")
+    is_ours = (uses_the_grader(metric) or is_our_judge) and all(map(fits_a_file, programs))
     if shared_url() is None and not (is_ours and all(models)):
         return None
     if not all(models):
@@ -38,7 +44,6 @@ def study_name(
             "Workers share their calls through the ledger. With shared storage, use reflectune.LM with its cache on; "
             "fresh=True also needs a Budget with a name, which tells the workers when the job began."
         )
-    judge = getattr(metric, "__qualname__", type(metric).__qualname__)
     identity = [list(map(_program, programs)), models, fingerprint(problems), judge, details]
     return f"{kind} {hashlib.sha256(json.dumps(identity, sort_keys=True, default=str).encode()).hexdigest()[:16]}"
 

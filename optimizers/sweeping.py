@@ -6,6 +6,7 @@ from typing import Any
 
 from ..data.problems import Problem
 from ..evaluation.gold_check import report_unreadable_gold
+from ..evaluation.judging import judges_of
 from ..evaluation.logbook import logged_command, warn_of_overlap
 from ..evaluation.publishing import publish
 from ..evaluation.records import Record
@@ -100,13 +101,15 @@ class Sweeper:
         for program in programs:
             require_strategy(program, "A sweep")
         self.plan, self._depths = plan, _checked_depths(depths, programs)
-        self.course = Course(checked_problems(problems, "The list of problems"), plan.runner, plan.seed)
+        self.course = Course(
+            checked_problems(problems, "The list of problems", plan.runner.metric), plan.runner, plan.seed
+        )
         self.grid = Grid(programs, vary, is_exhaustive=plan.sampler == "grid")
         size = len(self.grid.settings)
         self.trials = size if plan.sampler == "grid" else min(size, plan.trials or _DEFAULT_TRIALS)
         models = {id(lm): lm for setting in self.grid.settings for lm in models_of(setting.program)}.values()
         plan.cost.require_known(models)
-        for lm in models:
+        for lm in (*models, *judges_of(plan.runner.metric)):
             require_metered(lm)
         self._found: dict[int, list[SweepTrial]] = {}
         self._children: dict[SweepTrial, Run] = {}
@@ -123,7 +126,7 @@ class Sweeper:
         """If it `publishes`, a sweep that ends logs its recommended program as a model."""
         problems, programs = self.course.problems, [setting.program for setting in self.grid.settings]
         report_unreadable_gold(problems, self.plan.runner.metric)
-        with logged_command("sweep", programs, {"data": problems}, experiment) as (run, bill):
+        with logged_command("sweep", programs, {"data": problems}, experiment, self.plan.runner.metric) as (run, bill):
             warn_of_overlap(run, max(programs, key=lambda program: len(program.tuned_on)), problems)
 
             def conclude(is_partial: bool = False) -> Sweep:

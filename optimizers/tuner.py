@@ -78,10 +78,11 @@ class ReflectionTuner(Teleprompter):
         """
         require_strategy(student, "ReflectionTuner")
         require_feasible(self._plan, student)
-        train, validation = _separate(checked_problems(trainset, "trainset"), valset)
+        metric = self._plan.runner.metric
+        train, validation = _separate(checked_problems(trainset, "trainset", metric), valset, metric)
         splits = {"train": train, "validation": validation}
-        report_unreadable_gold(train + validation, self._plan.runner.metric)
-        with logged_command("compile", student, splits, self._experiment) as (run, _):
+        report_unreadable_gold(train + validation, metric)
+        with logged_command("compile", student, splits, self._experiment, metric) as (run, _):
             try:
                 tuning = tune(self._plan, student, train, validation, run)
             except BudgetExceeded as stop:
@@ -106,8 +107,10 @@ def _report(tuning: Tuning) -> None:
         )
 
 
-def _separate(train: list[Problem], valset: Iterable[Problem] | None) -> tuple[list[Problem], list[Problem]]:
-    validation = distinct(train)[1::2] if valset is None else checked_problems(valset, "valset")
+def _separate(
+    train: list[Problem], valset: Iterable[Problem] | None, metric: Metric
+) -> tuple[list[Problem], list[Problem]]:
+    validation = distinct(train)[1::2] if valset is None else checked_problems(valset, "valset", metric)
     train = distinct(train, apart_from=validation)
     if not train or not validation:
         raise InputError(

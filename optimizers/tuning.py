@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..data.problems import Problem, fingerprint
+from ..evaluation.judging import judges_of
 from ..evaluation.logbook import log_depths, log_result, program_label, run_name
 from ..evaluation.records import Evaluation
 from ..evaluation.runner import models_of
@@ -98,7 +99,7 @@ def log_untested(run: Run, tuning: Tuning) -> None:
 
 
 def require_feasible(plan: Plan, student: Strategy) -> None:
-    models = [*models_of(student), *filter(None, [plan.teacher])]
+    models = [*models_of(student), *filter(None, [plan.teacher]), *judges_of(plan.runner.metric)]
     plan.cost.require_known(models_of(student))
     for lm in models:
         require_metered(lm)

@@ -64,7 +64,7 @@ class _Packer:
     def problem(self, record: Record, index: int) -> int:
         problem = record.problem
         known = {name: str(problem[name]) if problem.get(name) not in (None, "") else UNSTATED for name in FIELDS}
-        texts = {"question": self.text(problem.question), "gold": self.text(problem.answer, split_answer)}
+        texts = {"question": self.text(problem.question), "gold": self.text(problem.get("answer", ""), split_answer)}
         return self.problems.of({"id": str(problem.get("id", index)), **texts, **known})
 
     def attempt(self, attempt: Attempt, mark: bool | None = None) -> int:
