@@ -1,0 +1,81 @@
+"""`reflectune evolve --memory list|clear|learn`: the long-term memory of the evolve program."""
+
+from typing import TYPE_CHECKING
+
+from .output import print_estimate, print_footer, print_json, print_partial, say
+from .spending import Spending, until_budget
+
+if TYPE_CHECKING:
+    from .setup import ModelChoice
+
+DEFAULT_LIMIT = 16
+
+
+def list_memory(as_json: bool) -> None:
+    from ..evolution.memory_store import memory_file, read_memory
+
+    memory = read_memory()
+    if as_json:
+        patterns = [pattern.model_dump(mode="json") for pattern in memory.patterns]
+        return print_json({"n": len(patterns), "fingerprint": memory.fingerprint, "patterns": patterns})
+    if not memory.patterns:
+        return say("The memory is empty. `reflectune evolve --memory learn` and `reflectune solve --remember` fill it.")
+    for pattern in memory.patterns:
+        say(pattern.text)
+        say(f"  From: {' '.join(pattern.question.split())}")
+        say(f"  Written by {pattern.model}. Its path's answer was checked by {pattern.checked_by}.")
+        say()
+    return say(f"{counted(len(memory.patterns))} in {memory_file()}, with the fingerprint {memory.fingerprint}.")
+
+
+def clear_memory(as_json: bool) -> None:
+    from ..evolution.memory_store import forget_all
+
+    count = forget_all()
+    if as_json:
+        return print_json({"cleared": count})
+    return say(f"Cleared {counted(count)}. Saved programs keep the patterns that they carry.")
+
+
+def learn_memory(
+    data: str,
+    limit: int | None,
+    model: "ModelChoice",
+    spending: Spending,
+    as_json: bool,
+    program: str = "evolve",
+    concurrency: int = 16,
+) -> None:
+    """Learn from a file's rows, or from the first of a named set's training split. `model.seed` seeds that too."""
+    from ..data.sources import DataChoice
+    from ..evaluation.estimate import estimate_work
+    from ..evaluation.logbook import paid_figures
+    from ..modules.evolving import require_evolve
+    from ..runtime.usage import billing
+    from .setup import ProgramChoice, running
+
+    source = DataChoice(data, model.seed)
+    with running(ProgramChoice(program, None, None, None, None, False), model, spending) as chosen, billing() as bill:
+        learner = require_evolve(chosen, "Learning")
+        if source.is_file:
+            problems = source.problems(None, limit=limit)
+        else:
+            problems = source.problems("train", limit=DEFAULT_LIMIT if limit is None else limit)
+        if spending.dry_run:
+            return print_estimate({"learning": estimate_work(learner.rehearse_learning, problems)}, as_json, spending)
+        learned, stop = until_budget(lambda: learner.learn(problems, concurrency=concurrency))
+    if as_json:
+        print_json({**vars(learned), **paid_figures(bill.paid), **spending.figures(stop)})
+    else:
+        say(f"Stored {counted(learned.patterns)}, from {learned.taught} of {learned.problems} problems.")
+        if learned.errors:
+            say(f"{learned.errors} of them met an error. The same command tries those again.")
+        print_partial(learned.problems, learned.unfinished, "problems")
+        print_footer(bill.paid, None, spending)
+    if stop:
+        raise stop
+    return None
+
+
+def counted(patterns: int) -> str:
+    return f"{patterns:,} pattern{'s' * (patterns != 1)}"
