@@ -17,6 +17,7 @@ from .options import parse_program_options, parse_range, parse_role_lms, split_m
 from .setup import ModelChoice, ProgramChoice, running
 from .spending import Spending
 
+_MOST_VALUES = 1000
 _OWN_FLAGS = {"strategy": "program", "model": "lm", "depth": "depth"}
 
 
@@ -37,7 +38,10 @@ def values_in(texts: list[str] | None, flag: str) -> list[Any]:
             values += whole
             continue
         for part in listed([text]):
-            values += parse_range(part, flag)[:1000] if re.fullmatch(r"\d+\.\.\d+", part) else [_json_or_text(part)]
+            found = parse_range(part, flag) if re.fullmatch(r"\d+\.\.\d+", part) else [_json_or_text(part)]
+            if found[_MOST_VALUES:]:
+                raise InputError(f"{flag} {part} has more than {_MOST_VALUES:,} values. Give a shorter range.")
+            values += found
     return values
 
 
