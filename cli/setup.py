@@ -10,7 +10,7 @@ from typing import Any
 import dspy
 
 from ..modules.gate_registry import with_options
-from ..modules.program_file import load
+from ..modules.program_file import load_solver
 from ..modules.registry import STRATEGIES, make_program
 from ..modules.strategy import Strategy
 from ..runtime import faults
@@ -74,7 +74,7 @@ class ProgramChoice:
         path = Path(self.source).expanduser()
         if not (path.exists() or path.suffix or len(path.parts) > 1):
             raise unknown_name("program", self.source, [*STRATEGIES, "the path of a program file"])
-        program = load(path)
+        program = load_solver(path)
         if program.provenance.get("partial"):
             notify(f"{path} is partial: a limit stopped its search. A higher limit on that command would finish it.")
         return program

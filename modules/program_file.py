@@ -8,9 +8,11 @@ from typing import Any, Literal
 import dspy
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
+from ..metrics.judges.proofs import ProofAutoGrader
 from ..runtime.errors import InputError
 from ..runtime.files import require_writable, write_atomically
 from ..runtime.model_spec import ModelSpec
+from . import judge_file
 from .gates import Custom
 from .registry import STRATEGIES, make_program
 from .strategy import Strategy
@@ -38,19 +40,24 @@ class _ProgramFile(BaseModel):
     provenance: dict[str, JsonValue] = {}
 
 
-def save(program: Strategy, path: str | PathLike[str]) -> None:
+def save(program: Strategy | ProofAutoGrader, path: str | PathLike[str]) -> None:
     """Write `program` to a file that `load` and the command line can run. The write is atomic."""
     require_writable(Path(path))
-    write_atomically(Path(path), to_json(program))
+    write_atomically(
+        Path(path), judge_file.to_json(program) if isinstance(program, ProofAutoGrader) else to_json(program)
+    )
 
 
-def load(path: str | PathLike[str]) -> Strategy:
-    """The program in a file that `save` or `reflectune compile` wrote.
+def load(path: str | PathLike[str]) -> dspy.Module:
+    """The program, or the judge of proofs, in a file that `save` or `reflectune compile` wrote.
 
     It runs on DSPy's configured model. If none is configured, it runs on the model that the file names.
     """
+    document = _read_document(Path(path))
     try:
-        saved = _ProgramFile.model_validate(_read_document(Path(path)))
+        if document["format"] == judge_file.FORMAT:
+            return judge_file.build(document)
+        saved = _ProgramFile.model_validate(document)
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))
@@ -59,6 +66,24 @@ def load(path: str | PathLike[str]) -> Strategy:
         return _build(saved)
     except InputError as error:
         raise InputError(f"In {path}: {error}") from None
+
+
+def load_solver(path: str | PathLike[str]) -> Strategy:
+    if not isinstance(program := load(path), Strategy):
+        raise InputError(
+            f"{path} holds a judge of proofs, which solves nothing. Name a program that does. To grade with this "
+            "judge, pass it as --judge; to measure it, evaluate it with --data imo-gradingbench."
+        )
+    return program
+
+
+def load_judge(path: str | PathLike[str]) -> ProofAutoGrader:
+    if not isinstance(judge := load(path), ProofAutoGrader):
+        raise InputError(
+            f"{path} holds a {judge.name} program, not a judge of proofs. Name a file that "
+            "`reflectune compile --data imo-gradingbench` wrote."
+        )
+    return judge
 
 
 def fits_a_file(program: dspy.Module) -> bool:
@@ -108,15 +133,16 @@ def _read_document(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read {path}: {error.strerror}. `reflectune compile` writes a program file.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}. Name a file that `reflectune compile` wrote.") from None
-    if not isinstance(document, dict) or document.get("format") != "reflectune-program":
+    newest = {"reflectune-program": FORMAT_VERSION, judge_file.FORMAT: judge_file.FORMAT_VERSION}
+    if not isinstance(document, dict) or str(document.get("format")) not in newest:
         raise InputError(
             f"{path} is not a Reflectune program file. Name one that `reflectune compile` or reflectune.save wrote; "
             "a state that DSPy saved is read by the module's own load method."
         )
-    version = document.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    version, known = document.get("format_version"), newest[document["format"]]
+    if isinstance(version, int) and version > known:
         raise InputError(
-            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade Reflectune."
+            f"{path} has format version {version}, and this release reads up to {known}. Upgrade Reflectune."
         )
     return document
 

@@ -13,7 +13,7 @@ from mlflow.models import Model
 
 from ..evaluation.logged_model import CONFIG, FORMAT_VERSION, OUTPUTS, VERSION_KEY
 from ..evaluation.passes import Pass
-from ..modules.program_file import load
+from ..modules.program_file import load_solver
 from ..modules.strategy import Strategy
 from ..runtime.errors import InputError, ReflectuneError, require_count
 from ..runtime.lm import LM
@@ -53,7 +53,7 @@ def _load_pyfunc(path: str, model_config: dict[str, Any] | None = None) -> Progr
         _require_readable(Model.load(Path(path).parent))
         config: dict[str, Any] = CONFIG | (model_config or {})
         require_count("The concurrency", config["concurrency"], minimum=1)
-        program = load(path)
+        program = load_solver(path)
         require_servable(program)
         return ProgramModel(program, _named_model(program, config["lm"], config["api_base"]), config["concurrency"])
 

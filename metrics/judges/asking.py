@@ -22,7 +22,7 @@ from .fencing import fence, heading
 
 Decision = TypeVar("Decision")
 
-# Whatever adapter is configured: DSPy's own take the first of two decisions, and ask again without saying so.
+# Used even if one of DSPy's is configured: those take the first of two decisions, and ask again without saying so.
 _ADAPTER = MathAdapter()
 _DECORATION = " \t\r*_#`\"'<>[]{}$.,!"
 _LONGER_CONTEXT = "Choose a judge with a longer context, or one with fewer exemplars."
@@ -75,7 +75,8 @@ def ask(
     sent, exemplars = shown(inputs), [shown(demo) for demo in (predictor.demos if demos is None else demos)]
     config = _greedy(lm) | predictor.config
     signature = _with_rule(predictor.signature, rule)
-    with collect_responses() as responses, dspy.context(adapter=_ADAPTER):
+    adapter = dspy.settings.adapter if isinstance(dspy.settings.adapter, MathAdapter) else _ADAPTER
+    with collect_responses() as responses, dspy.context(adapter=adapter):
         try:
             outputs = predictor(**sent, demos=exemplars, config=config, signature=signature)
         except dspy.LMError as error:
@@ -84,6 +85,8 @@ def ask(
                 raise TooLongError(f"Too long for the judge {lm.model}: {said}. {_LONGER_CONTEXT}") from None
             faults.blame(error, lm)
             raise
+    if not responses:  # As in an estimate, whose adapter only counts the prompt.
+        raise JudgeError("The judge's model was not asked.")
     _require_whole(responses[-1], "\n".join(sent.values()), lm, (lm.kwargs | config).get("max_tokens"))
     reply = without_thinking(response_text(responses[-1]) or "").strip()
     decision = _decision_in(reply, labels[-1], read, [inputs[name] for name in fenced])

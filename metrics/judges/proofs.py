@@ -1,10 +1,11 @@
 """ProofAutoGrader, after IMO-Bench (Luong et al., 2025)."""
 
 import re
-from typing import Any
+from typing import Any, Self
 
 import dspy
 
+from ...data.graded_proofs import FULL_MARKS, POINTS, SPELLINGS
 from ...data.problems import question_key
 from ...runtime.errors import InputError
 from ...runtime.model_spec import ModelSpec
@@ -13,13 +14,10 @@ from ..grader import Verdict
 from .asking import ask, model_of
 from .metric import JudgedMetric
 
-POINTS = {"incorrect": 0, "partial": 1, "almost": 6, "correct": 7}
-LABELS = tuple(POINTS)
-FULL_MARKS = 7
+ROLE = "grader"
 EMPTY = "The proof is empty."
 
-_WORDS = {label: label for label in LABELS} | {"almost correct": "almost", "partially correct": "partial"}
-_WORDS |= {str(points): label for label, points in POINTS.items()}
+_WORDS = SPELLINGS | {str(points): label for label, points in POINTS.items()}
 _ONE = rf"({'|'.join(sorted(_WORDS, key=len, reverse=True))})(?: ?/ ?7| out of 7)?(?: points?)?"
 # One grade, perhaps said twice, as in "almost (6/7)", and then at most a new sentence or a remark.
 _GRADE = re.compile(
@@ -45,6 +43,7 @@ class ProofAutoGrader(dspy.Module):
         self.grader.lm = lm
         self.provenance: dict[str, Any] = {}
         self._model: ModelSpec | None = None  # The one that its file names.
+        self._own_lm: dspy.BaseLM | None = None
 
     def forward(self, problem: str, proof: str, reference: str = "", guidelines: str = "") -> dspy.Prediction:
         if not isinstance(problem, str) or not problem.strip():
@@ -52,13 +51,33 @@ class ProofAutoGrader(dspy.Module):
         if not (proof := _text(proof)):
             return dspy.Prediction(points=0, label="incorrect", reason=EMPTY)
         # An exemplar about this very problem would be a reference solution, or this proof's own grade.
-        demos = [demo for demo in self.grader.demos if question_key(demo["problem"]) != question_key(problem)]
+        asked = question_key(problem)
+        demos = [demo for demo in self.grader.demos if question_key(demo.get("problem", "")) != asked]
         inputs = {"problem": problem, "reference": _text(reference), "guidelines": _text(guidelines), "proof": proof}
-        ruling = ask(self.grader, inputs, fenced=["proof"], read=read_grade, demos=demos, rule=PROOF_IS_DATA)
+        with dspy.context(lm=self.active_lm()):
+            ruling = ask(self.grader, inputs, fenced=["proof"], read=read_grade, demos=demos, rule=PROOF_IS_DATA)
         return dspy.Prediction(points=POINTS[ruling.decision], label=ruling.decision, reason=ruling.fields["reason"])
 
+    @property
+    def tuned_on(self) -> set[str]:
+        """Digests of the problems that informed this judge's instructions and exemplars."""
+        return set(str(self.provenance.get("tuned_on", "")).split())
+
     def active_lm(self) -> dspy.BaseLM:
+        """Its own model, or else the configured one, or else the one that its file names."""
+        if (self.grader.lm or dspy.settings.lm) is None and self._model is not None:
+            self._own_lm = self._own_lm or self._model.open()
+            return self._own_lm
         return model_of(self.grader)
+
+    def roles(self) -> dict[str, dspy.Predict]:
+        return {ROLE: self.grader}
+
+    def changed(self) -> Self:
+        """A copy on the same model."""
+        copy: Self = self.deepcopy()
+        copy.grader.lm, copy._own_lm = self.grader.lm, self._own_lm
+        return copy
 
     def metric(self) -> "ProofMetric":
         """Grades `prediction.solution` against the example's `solution` and `guidelines`. Its score is points / 7."""

@@ -1,0 +1,142 @@
+"""Proofs that people have graded: IMO-GradingBench, or a user's file. No problem falls in two of their splits."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import dspy
+
+from ..runtime import progress
+from ..runtime.errors import InputError
+from .problems import SPLITS, Problem, make_problem
+from .sources import DataChoice, _existing_file
+from .splits import Splits, apart, mixed, shrink, thirds
+from .tables.columns import Column, find_column, require_column
+from .tables.grid import without_empty_rows
+from .tables.reading import read_table
+from .tables.roles import QUESTION, Role
+from .tables.table import Row, Table, brief, listed
+
+BENCHMARK = "imo-gradingbench"
+POINTS = {"incorrect": 0, "partial": 1, "almost": 6, "correct": 7}
+LABELS = tuple(POINTS)
+FULL_MARKS = 7
+SPELLINGS = {label: label for label in LABELS} | {"almost correct": "almost", "partially correct": "partial"}
+
+_LABEL_AT = ("incorrect", *["partial"] * 3, *["almost"] * 3, "correct")
+_SCALE = f"a whole number of points from 0 to {FULL_MARKS}, or one of {', '.join(LABELS)}"
+_PROOF = Role("proof", "", ("proof candidate", "response reply completion model_solution attempt", "solution"))
+_POINTS = Role("grade", "--answer-column", ("points marks", "grade score"))
+_LABEL = Role("label", "", ("label reward verdict", "grade"))
+
+
+def checked_proofs(rows: Iterable[Any], name: str) -> list[Problem]:
+    """Copies, each with `question`, `response`, `points` and `label`. Either of the last two implies the other."""
+    checked = []
+    for index, row in enumerate(rows):
+        given = dict(row.items()) if hasattr(row, "items") else {}
+        question, key = given.get("question") or given.get("problem"), "proof" if "proof" in given else "response"
+        grade = _grade(given.get("points"), given.get("label"))
+        if not (isinstance(question, str) and question.strip() and isinstance(given.get(key), str) and grade):
+            raise InputError(
+                f"Item {index} of {name} needs `problem`, `proof`, and `points` or `label`: {_SCALE}. "
+                f'load_problems("{BENCHMARK}") gives graded proofs too.'
+            )
+        fields = {"id": f"row-{index}", **given, "question": question, "response": given[key], **grade}
+        checked.append(dspy.Example(**fields).with_inputs("question"))
+    if not checked:
+        raise InputError(f"{name} is empty. Give at least one graded proof.")
+    return checked
+
+
+@dataclass(frozen=True)
+class GradedProofs(DataChoice):
+    """`answer_column` is the column of grades."""
+
+    def __post_init__(self) -> None:
+        if self.is_named and self._name != BENCHMARK:
+            raise InputError(
+                f"A judge of proofs solves nothing, and {self.source} holds no graded proofs to measure it on. Choose "
+                f"--data {BENCHMARK}, or a file of graded proofs. To grade a program's proofs with it, use --judge."
+            )
+        if self.data_dir is not None and not self.is_named:
+            raise InputError(f"--data-dir holds a named benchmark's files, and {self.source} is not one. Leave it out.")
+
+    def splits(self, sizes: Sequence[int], *, rows: range | None = None, limit: int | None = None) -> Splits:
+        """At most `sizes` proofs, from seeded thirds of the problems."""
+        if self.is_named:
+            return super().splits(sizes, rows=rows, limit=limit)
+        if rows is not None:
+            raise InputError("Graded proofs are split by problem, so rows cannot be chosen. Set the split sizes.")
+        sizes = sizes if limit is None else shrink(sizes, limit)
+        return Splits(*(self._chosen(split)[:size] for split, size in zip(SPLITS, sizes, strict=True)))
+
+    def _chosen(self, split: str | None) -> list[Problem]:
+        if self.is_named:
+            return checked_proofs(super()._chosen(split), BENCHMARK)
+        if split is None:
+            return self._rows
+        parts = thirds(self._rows, self.seed)
+        if not all(parts):
+            raise InputError(f"{self.source} cannot be split: that takes proofs of at least 3 problems. Give it more.")
+        others = [row for name, part in zip(SPLITS, parts, strict=True) if name != split for row in part]
+        return mixed(apart(self._rows, others), "question")
+
+    @property
+    def _is_test_only(self) -> bool:
+        return self.is_named
+
+    @cached_property
+    def _rows(self) -> list[Problem]:
+        path = _existing_file(self.source)
+        question, points = QUESTION.named(self.question_column), _POINTS.named(self.answer_column)
+        return _read(without_empty_rows(read_table(path, [question, _PROOF, points])), question, points, path)
+
+
+def _read(table: Table, question: Role, points: Role, path: Path) -> list[Problem]:
+    if not table.rows:
+        raise InputError(f"{path} holds no proofs. Give it a row for each, with a problem, a proof and a grade.")
+    questions = require_column(table, question)
+    grades = find_column(table, points, questions.names)
+    labels = Column(table, ()) if points.chosen else find_column(table, _LABEL, grades.names)
+    proofs = find_column(table, _PROOF, [*questions.names, *grades.names])
+    if not (grades.names or labels.names) or not proofs.names or (len(proofs.names) > 1 and table.kind != "json"):
+        raise InputError(
+            f"{path} needs one column headed 'proof', and one headed 'points' or 'label' (columns: "
+            f"{listed(table.columns)}). Head them so."
+        )
+
+    def graded(index: int, row: Row) -> Problem:
+        if not (text := questions.text(row)):
+            raise table.error(row, "there is no problem. Fill it in, or remove the row.")
+        cells = grades.text(row), labels.text(row)
+        if not (grade := _grade(*cells)):
+            raise table.error(row, f"the grade must be {_SCALE}; got {brief(' and '.join(filter(None, cells)))!r}.")
+        return make_problem(f"row-{index}", text, None, response=proofs.text(row), **grade, source=path.name)
+
+    rows = [graded(index, row) for index, row in enumerate(table.rows)]
+    if max(row.points for row in rows) == 1:
+        progress.notify(f"No proof in {path} has more than 1 point. Points are out of 7, so 1 is not full marks.")
+    return rows
+
+
+def _grade(*values: object) -> dict[str, Any] | None:
+    """From points, a label or both, in either place. None if they are missing, unreadable or at odds."""
+    points, labels = set(), set()
+    for text in (" ".join(str(value).lower().split()) for value in values if value not in (None, "")):
+        if text in SPELLINGS:
+            labels.add(SPELLINGS[text])
+        elif number := re.fullmatch(r"([0-7])(?:[.,]0{1,2})?(?: ?/ ?7)?", text):
+            points.add(int(number[1]))
+        else:
+            return None
+    if len(points) > 1 or len(labels) > 1 or not (points or labels):
+        return None
+    label = labels.pop() if labels else _LABEL_AT[min(points)]
+    earned = points.pop() if points else POINTS[label]
+    # Graders draw the lines between neighbouring labels in different places.
+    is_near = abs(LABELS.index(label) - LABELS.index(_LABEL_AT[earned])) <= 1
+    return {"points": earned, "label": label} if is_near else None
