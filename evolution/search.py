@@ -1,0 +1,212 @@
+"""NSGA-II over a task's candidates: breed, select and save until a limit, then certify the best."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from ..runtime.errors import InputError, ModelError
+from ..runtime.progress import notify
+from .breeding import Breeder, Delivery, Writer, can_start
+from .checkpoint import Checkpoint
+from .custom import CustomTask
+from .generations import closed, ranked, signed
+from .population import MODEL_OPERATORS, Birth, Member, State
+from .settings import Limits, Settings
+from .task import InvalidCandidate, Task
+
+FINALISTS = 3
+_BARREN_GENERATIONS = 3
+_SAVE_SECONDS = 2
+# For the plots and MLflow, after the search.
+_REPORT_SECONDS = 8
+# An evaluator's own safety margin keeps a perfect candidate this far from the ideal.
+_NEAR_IDEAL = 1e-7
+
+
+@dataclass(frozen=True)
+class Found:
+    """`state` has its last generation closed, even if a limit cut that short."""
+
+    state: State
+    winner: Member
+    score: float
+
+
+class Search:
+    """`began` is when the command started, on the monotonic clock."""
+
+    def __init__(
+        self,
+        task: Task,
+        settings: Settings,
+        limits: Limits,
+        writer: Writer | None,
+        checkpoint: Checkpoint,
+        state: State,
+        began: float,
+    ) -> None:
+        self.state = state
+        self._task, self._settings, self._limits = task, settings, limits
+        self._writer, self._checkpoint = writer, checkpoint
+        self._origin = began - state.seconds
+        self._saved, self._saved_at = state, time.monotonic()
+        self._certified: dict[str, float | InvalidCandidate] = {}
+        self._certifying = self._breeding = 0.0  # The longest that one of each has taken.
+
+    def run(self, on_generation: Callable[[State], None]) -> str:
+        """Why it stopped: ideal, target, generations or minutes. However it ends, the work is saved."""
+        try:
+            self._check_resumed()
+            while not (reason := self._reason_to_stop()):
+                if not self._breed():
+                    return "minutes"
+                self.state = self._closed()
+                on_generation(self.state)
+            return reason
+        finally:
+            self._save()
+
+    def result(self) -> Found | None:
+        """The best of the finalists by `certify`, since the search's own measure may be coarse or lucky."""
+        state = self._closed() if self.state.brood else self.state
+        scores, refusal = [], None
+        for member in ranked(state.elite, self._task.objectives):
+            if isinstance(score := self._certify(member), InvalidCandidate):
+                refusal = score
+                continue
+            scores.append((score, member))
+            if len(scores) == FINALISTS:
+                break
+        for score, member in sorted(scores, key=lambda pair: -signed(pair[0], self._task.objectives[0])):
+            try:
+                # A user's evaluator may be noisy, and then the score that won the final is the luckiest of three.
+                is_custom = isinstance(self._task, CustomTask)
+                return Found(state, member, float(self._task.certify(member.candidate)) if is_custom else score)
+            except InvalidCandidate as error:
+                refusal = error
+        if refusal:
+            raise InputError(f"None of the best candidates was valid when measured again. {refusal}")
+        return None
+
+    def barren(self) -> InputError:
+        """Why there is no result."""
+        credits = (self._closed() if self.state.brood else self.state).credits.values()
+        reasons = sum((Counter(credit.reasons) for credit in credits), Counter[str]())
+        listed = " ".join(f"{count} of them: {reason}" for reason, count in reasons.most_common(3))
+        return InputError(
+            f"No valid candidate was found in {sum(credit.tried for credit in credits)} tries. {listed} Check the "
+            "evaluator with --score on a candidate that you know to be valid, and give that as a start."
+        )
+
+    def _reason_to_stop(self) -> str | None:
+        state, limits, objective = self.state, self._limits, self._task.objectives[0]
+        if not state.elite and state.generation >= _BARREN_GENERATIONS:
+            error = self.barren()
+            self.state = State()  # There is nothing to resume, and the fault may lie outside the task's file.
+            raise error
+
+        def reaches(score: float | InvalidCandidate, goal: float, margin: float = 0) -> bool:
+            return not isinstance(score, InvalidCandidate) and signed(score - goal, objective) >= -margin
+
+        for best in state.elite[:1]:
+            if (ideal := self._task.ideal) is not None:
+                margin = _NEAR_IDEAL * abs(ideal)
+                if reaches(best.score, ideal, margin) and reaches(self._certify(best), ideal, margin):
+                    return "ideal"
+            if limits.target is not None and reaches(self._certify(best), limits.target):
+                return "target"
+        if limits.generations is not None and state.generation > limits.generations:
+            return "generations"
+        return None
+
+    def _breed(self) -> bool:
+        """Complete the generation's brood, unless time runs out."""
+        breeder = Breeder(self._task, self._settings, self.state)
+        for make in breeder.numeric_births():
+            if time.monotonic() >= self._deadline():
+                return False
+            before = time.monotonic()
+            birth = make()
+            self._breeding = max(self._breeding, time.monotonic() - before)
+            self._add(birth)
+        if not self._writer or not (orders := breeder.orders(self.state.brood, self._writer.longest_candidate)):
+            return True
+        if time.monotonic() >= (deadline := self._deadline()):
+            return False
+        self._save()
+        errors: list[Birth] = []
+
+        def receive(delivery: Delivery) -> None:
+            birth = breeder.delivered(delivery)
+            (errors.append if birth.outcome == "error" else self._add)(birth)
+
+        if not self._writer.write(orders, receive, deadline):
+            return False
+        if errors and not self._model_has_replied():
+            raise ModelError(
+                f"Every call to the model failed: {errors[0].reason.rstrip('.')}. Check the model and run the same "
+                "command again, or search without it: --operators numeric."
+            )
+        self._add(*errors)
+        return True
+
+    def _model_has_replied(self) -> bool:
+        earlier = (credit for name, credit in self.state.credits.items() if name in MODEL_OPERATORS)
+        now = (birth.operator in MODEL_OPERATORS for birth in self.state.brood)
+        return any(now) or any(credit.tried > credit.errors for credit in earlier)
+
+    def _add(self, *births: Birth) -> None:
+        self.state = replace(self.state, brood=(*self.state.brood, *births))
+        if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
+            self._save()
+
+    def _deadline(self) -> float:
+        """When to stop breeding, so that the command ends in time. The first valid candidate is always awaited."""
+        if self._limits.minutes is None:
+            return math.inf
+        sample = next(iter(self.state.elite), None) or next((b.member for b in self.state.brood if b.member), None)
+        if sample is None:
+            return math.inf
+        if not self._certified:
+            self._certify(sample)  # To learn how long that takes.
+        allowed = 60 * self._limits.minutes
+        reserve = 1.5 * ((FINALISTS + 1) * self._certifying + self._breeding) + min(_REPORT_SECONDS, allowed / 4)
+        return self._origin + allowed - reserve
+
+    def _certify(self, member: Member) -> float | InvalidCandidate:
+        if member.text not in self._certified:
+            before = time.monotonic()
+            try:
+                self._certified[member.text] = float(self._task.certify(member.candidate))
+            except InvalidCandidate as error:
+                self._certified[member.text] = error
+            self._certifying = max(self._certifying, time.monotonic() - before)
+        return self._certified[member.text]
+
+    def _closed(self) -> State:
+        may_restart = self._settings.uses_moves and can_start(self._task)
+        return closed(self.state, self._task.objectives, self._settings.population, may_restart)
+
+    def _check_resumed(self) -> None:
+        """A checkpoint's key cannot see the files and packages that an evaluator uses."""
+        if not self.state.elite or (isinstance(self._task, CustomTask) and self._task.repeats > 1):
+            return
+        best = self.state.elite[0]
+        try:
+            now = self._task.evaluate(best.candidate).values[0]
+        except InvalidCandidate:
+            now = math.nan
+        if not math.isclose(now, best.score, rel_tol=1e-9):
+            notify(
+                f"Warning: the best candidate scored {best.score:.10g} in the checkpoint, and scores {now:.10g} now. "
+                "If the evaluator has changed, add --fresh. If it is noisy, add --repeats."
+            )
+
+    def _save(self) -> None:
+        if (state := self.state) is not self._saved:
+            self._checkpoint.save(
+                replace(state, seconds=time.monotonic() - self._origin if state.credits or state.brood else 0)
+            )
+            self._saved, self._saved_at = state, time.monotonic()
