@@ -6,9 +6,13 @@ from .output import print_estimate, print_footer, print_json, print_partial, say
 from .spending import Spending, until_budget
 
 if TYPE_CHECKING:
+    from ..evaluation.estimate import Estimate
+    from ..modules.evolving import Evolve
     from .setup import ModelChoice
 
 DEFAULT_LIMIT = 16
+# The summariser is shown two exemplars, a question and one solution.
+_SUMMARY_PROMPT_TOKENS = (0, 2048)
 
 
 def list_memory(as_json: bool) -> None:
@@ -48,7 +52,7 @@ def learn_memory(
 ) -> None:
     """Learn from a file's rows, or from the first of a named set's training split. `model.seed` seeds that too."""
     from ..data.sources import DataChoice
-    from ..evaluation.estimate import estimate_work
+    from ..evaluation.estimate import estimate_pass
     from ..evaluation.logbook import paid_figures
     from ..modules.evolving import require_evolve
     from ..runtime.usage import billing
@@ -57,12 +61,13 @@ def learn_memory(
     source = DataChoice(data, model.seed)
     with running(ProgramChoice(program, None, None, None, None, False), model, spending) as chosen, billing() as bill:
         learner = require_evolve(chosen, "Learning")
-        if source.is_file:
-            problems = source.problems(None, limit=limit)
-        else:
+        if source.is_named:
             problems = source.problems("train", limit=DEFAULT_LIMIT if limit is None else limit)
+        else:
+            problems = source.problems(None, limit=limit)
         if spending.dry_run:
-            return print_estimate({"learning": estimate_work(learner.rehearse_learning, problems)}, as_json, spending)
+            estimate = estimate_pass(learner, problems) + estimate_summaries(learner, len(problems))
+            return print_estimate({"learning": estimate}, as_json, spending)
         learned, stop = until_budget(lambda: learner.learn(problems, concurrency=concurrency))
     if as_json:
         print_json({**vars(learned), **paid_figures(bill.paid), **spending.figures(stop)})
@@ -75,6 +80,14 @@ def learn_memory(
     if stop:
         raise stop
     return None
+
+
+def estimate_summaries(program: "Evolve", problems: int) -> "Estimate":
+    from ..evaluation.estimate import estimate_calls
+    from ..modules.evolving.learning import ELITES
+
+    lm = program.summariser.lm or program._main_lm() or program.active_lm()
+    return estimate_calls(lm, 0, ELITES * problems, _SUMMARY_PROMPT_TOKENS)
 
 
 def counted(patterns: int) -> str:

@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 
 from ..runtime.errors import BudgetExceeded, InputError
 from . import options as opt
+from .memory import counted, estimate_summaries
 from .output import label_of, print_estimate, print_footer, print_json, print_partial, say
 from .spending import Spending, until_budget
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
     from ..evaluation.file_solving import SolvedFile
     from ..modules.attempts import Attempt
+    from ..modules.evolving import Evolve
     from ..modules.strategy import Strategy
     from .setup import ModelChoice, ProgramChoice
 
@@ -39,6 +41,9 @@ def command(
     style: opt.Style = None,
     zero_shot: opt.ZeroShot = False,
     program_option: opt.ProgramOptions = None,
+    remember: Annotated[
+        bool, Option("--remember", help="Add the evolve program's best paths to its long-term memory.")
+    ] = False,
     rows: opt.Rows = None,
     limit: opt.Limit = None,
     seed: opt.Seed = 0,
@@ -62,6 +67,8 @@ def command(
     for flag, value in (for_files | {"concurrency": concurrency}).items():
         if data is None and value is not None:
             raise InputError(f"--{flag} applies to a file of questions. Leave it out, or use --data FILE.")
+    if remember and data is not None:
+        raise InputError("--remember applies to one question. For a file, use `reflectune evolve --memory learn`.")
 
     from .setup import ModelChoice, ProgramChoice
 
@@ -71,7 +78,7 @@ def command(
         ModelChoice(lm, api_base, lm_option, seed, fresh, role_lm),
     )
     if data is None or out is None:
-        return _solve_one(spending.text_of("question"), *choices, spending, as_json)
+        return _solve_one(spending.text_of("question"), *choices, spending, as_json, remember)
 
     from ..data.tables.writing import require_destination
     from ..evaluation.file_solving import read_questions, solve_questions
@@ -94,11 +101,15 @@ def command(
     return None
 
 
-def _print_estimate(program: "Strategy", questions: list[str], spending: Spending, as_json: bool) -> None:
+def _print_estimate(
+    program: "Strategy", questions: list[str], spending: Spending, as_json: bool, learner: "Evolve | None" = None
+) -> None:
     from ..data.problems import make_problem
     from ..evaluation.estimate import estimate_pass
 
     estimate = estimate_pass(program, [make_problem("", text, "") for text in questions])
+    if learner:
+        estimate += estimate_summaries(learner, len(questions))
     print_estimate({label_of(program): estimate}, as_json, spending)
 
 
@@ -114,25 +125,45 @@ def _print_summary(solved: "SolvedFile", out: Path) -> None:
 
 
 def _solve_one(
-    question: str, program: "ProgramChoice", model: "ModelChoice", spending: Spending, as_json: bool
+    question: str, program: "ProgramChoice", model: "ModelChoice", spending: Spending, as_json: bool, remember: bool
 ) -> None:
+    from ..modules.evolving import require_evolve
     from ..runtime import progress
     from ..runtime.usage import billing
     from .setup import running
 
     with running(program, model, spending) as chosen, billing() as bill:
+        learner = require_evolve(chosen, "--remember") if remember else None
         if spending.dry_run:
-            return _print_estimate(chosen, [question], spending, as_json)
+            return _print_estimate(chosen, [question], spending, as_json, learner)
+        if learner:
+            learner.require_learning()
         with progress.spinner("Solving"):
             prediction, stop = until_budget(lambda: _solve_keeping_the_deepest(chosen, question))
+            is_partial, remembered = stop is not None, 0
+            if learner and not is_partial:
+                try:
+                    remembered = learner.remember(prediction)
+                except BudgetExceeded as error:  # The answer is whole, and is still shown.
+                    stop = error
 
     if as_json:
         fields = {name: prediction[name] for name in ("answer", "solution", "cut_off")}
         costs = {**prediction.usage.counts(), "paid_calls": bill.paid.calls, "paid_usd": bill.paid.usd}
         attempts = [_describe(attempt) for attempt in prediction.attempts]
+        if "front" in prediction:
+            fields |= {"front": prediction.front, "remembered": remembered}
         print_json({**fields, **costs, **spending.figures(stop), "attempts": attempts})
     else:
-        _print_solution(prediction, chosen, is_partial=stop is not None)
+        if len(prediction.attempts) > 1:
+            _print_front(prediction.get("front") or [])
+        if learner and not stop:
+            progress.notify(
+                f"Remembered {counted(remembered)}."
+                if remembered
+                else "Remembered nothing: no path was both sound and confirmed."
+            )
+        _print_solution(prediction, chosen, is_partial)
     if stop:
         raise stop
     return None
@@ -147,6 +178,20 @@ def _solve_keeping_the_deepest(program: "Strategy", question: str) -> "dspy.Pred
             for depth in range(program.depth if program.nests else 0):
                 stop.partial = program.at_depth(depth)(question=question)
         raise
+
+
+def _print_front(front: list[dict[str, Any]]) -> None:
+    """The first path's steps are the solution, which follows."""
+    from ..modules.evolving.population import headline
+
+    if front:
+        say("The first front:")
+        for member in front:
+            say(f"  {headline(member)}")
+            for step in member["steps"] if member is not front[0] else ():
+                say(f"    {' '.join(step.split())}")
+        say()
+        say(f"Path {front[0]['id']}:")
 
 
 def _print_solution(prediction: "dspy.Prediction", program: "Strategy", is_partial: bool) -> None:

@@ -1,6 +1,7 @@
 """Strategies as DSPy modules, their gates, and program files."""
 
 from .attempts import Attempt
+from .evolving import Evolve
 from .gates import Agreement, Oracle
 from .maps import MAPS
 from .multi_agent import MultiAgent
@@ -23,6 +24,7 @@ __all__ = [
     "Attempt",
     "Baseline",
     "CoT",
+    "Evolve",
     "MultiAgent",
     "Oracle",
     "ProgramGate",

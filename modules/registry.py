@@ -1,6 +1,7 @@
 """Strategies by name."""
 
 from ..runtime.errors import unknown_name
+from .evolving import Evolve
 from .maps import MAPS
 from .multi_agent import MultiAgent
 from .program_of_thought import ProgramOfThought
@@ -30,6 +31,7 @@ STRATEGIES: dict[str, type[Strategy]] = {
         Teacher,
         Reflexion,
         MultiAgent,
+        Evolve,
         Prover,
     )
 }

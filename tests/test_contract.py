@@ -10,6 +10,7 @@ from support import Cut, Fail, in_turn, learner, reply_as, sums
 from reflectune import (
     LM,
     MAPS,
+    Evolve,
     InputError,
     Oracle,
     ReflectionTuner,
@@ -26,6 +27,7 @@ from reflectune.modules.registry import STRATEGIES
 
 MAKERS = {
     **{name: each for name, each in STRATEGIES.items() if not each.writes_proofs},
+    "evolve": lambda: Evolve(depth=1, population=2),  # Small, to keep these tests quick.
     "maps-compact": lambda: MAPS(style="compact"),
     "maps-program-gate": lambda: MAPS(depth=1, gate="program"),
     "maps-verifier-gate": lambda: MAPS(depth=1, gate="verifier"),
