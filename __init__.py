@@ -9,14 +9,15 @@ turn_off_telemetry()
 
 if TYPE_CHECKING:
     from .data import load_problems
-    from .evaluation import estimate_pass, evaluate, evaluate_verifier, trace
-    from .experiments import compare, estimate_study, rank_table, run_study, write_report
-    from .metrics import Verdict, answer_feedback, answer_match, grade
+    from .evaluation import estimate_pass, evaluate, evaluate_judge, evaluate_verifier, trace
+    from .experiments import compare, estimate_study, rank_table, robustify, run_study, write_report
+    from .metrics import AnswerAutoGrader, ProofAutoGrader, TooLongError, Verdict, answer_feedback, answer_match, grade
     from .modules import (
         MAPS,
         Agreement,
         Baseline,
         CoT,
+        Evolve,
         MultiAgent,
         Oracle,
         ProgramGate,
@@ -34,25 +35,30 @@ if TYPE_CHECKING:
         load,
         save,
     )
-    from .optimizers import ReflectionTuner, VerifierTuner, sweep
-    from .runtime import LM, Budget, BudgetExceeded, InputError, MathAdapter, ModelError, ReflectuneError
+    from .optimizers import JudgeTuner, ReflectionTuner, VerifierTuner, sweep
+    from .runtime import LM, Budget, BudgetExceeded, InputError, JudgeError, MathAdapter, ModelError, ReflectuneError
     from .serving import create_app
 
 __all__ = [
     "LM",
     "MAPS",
     "Agreement",
+    "AnswerAutoGrader",
     "Baseline",
     "Budget",
     "BudgetExceeded",
     "CoT",
+    "Evolve",
     "InputError",
+    "JudgeError",
+    "JudgeTuner",
     "MathAdapter",
     "ModelError",
     "MultiAgent",
     "Oracle",
     "ProgramGate",
     "ProgramOfThought",
+    "ProofAutoGrader",
     "Prover",
     "ReflectionTuner",
     "ReflectuneError",
@@ -63,6 +69,7 @@ __all__ = [
     "Teacher",
     "TextGrad",
     "TextualVerifier",
+    "TooLongError",
     "Verdict",
     "Verifier",
     "VerifierGate",
@@ -74,11 +81,13 @@ __all__ = [
     "estimate_pass",
     "estimate_study",
     "evaluate",
+    "evaluate_judge",
     "evaluate_verifier",
     "grade",
     "load",
     "load_problems",
     "rank_table",
+    "robustify",
     "run_study",
     "save",
     "sweep",
@@ -89,13 +98,22 @@ __getattr__ = lazy_names(
     __name__,
     {
         ".data": ("load_problems",),
-        ".evaluation": ("estimate_pass", "evaluate", "evaluate_verifier", "trace"),
-        ".experiments": ("compare", "estimate_study", "rank_table", "run_study", "write_report"),
-        ".metrics": ("Verdict", "answer_feedback", "answer_match", "grade"),
+        ".evaluation": ("evaluate_judge", "estimate_pass", "evaluate", "evaluate_verifier", "trace"),
+        ".experiments": ("compare", "estimate_study", "rank_table", "robustify", "run_study", "write_report"),
+        ".metrics": (
+            "AnswerAutoGrader",
+            "TooLongError",
+            "ProofAutoGrader",
+            "Verdict",
+            "answer_feedback",
+            "answer_match",
+            "grade",
+        ),
         ".modules": (
             "Agreement",
             "Baseline",
             "CoT",
+            "Evolve",
             "MAPS",
             "MultiAgent",
             "Oracle",
@@ -114,8 +132,17 @@ __getattr__ = lazy_names(
             "load",
             "save",
         ),
-        ".optimizers": ("ReflectionTuner", "VerifierTuner", "sweep"),
-        ".runtime": ("LM", "Budget", "BudgetExceeded", "InputError", "MathAdapter", "ModelError", "ReflectuneError"),
+        ".optimizers": ("JudgeTuner", "ReflectionTuner", "VerifierTuner", "sweep"),
+        ".runtime": (
+            "JudgeError",
+            "LM",
+            "Budget",
+            "BudgetExceeded",
+            "InputError",
+            "MathAdapter",
+            "ModelError",
+            "ReflectuneError",
+        ),
         ".serving": ("create_app",),
     },
 )

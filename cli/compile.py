@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 from . import options as opt
+from . import proof_judge
 from .output import print_estimate, print_footer, print_json, print_model, say
 from .spending import Spending, until_budget
 
@@ -50,6 +51,9 @@ def command(
     style: opt.Style = None,
     zero_shot: opt.ZeroShot = False,
     program_option: opt.ProgramOptions = None,
+    grader: opt.Grader = None,
+    judge_lm: opt.JudgeLm = None,
+    judge: opt.Judge = None,
     data_dir: opt.DataDir = None,
     level: opt.Level = None,
     subject: opt.Subject = None,
@@ -73,6 +77,9 @@ def command(
     as_json: opt.Json = False,
 ) -> None:
     """Tune a program's prompts and depth, score it on held-out problems, and save it."""
+    if proof_judge.is_meant(program, data):
+        return proof_judge.compile(context)
+
     from ..data.sources import DataChoice
     from ..evaluation.logbook import paid_figures
     from ..evaluation.runner import Runner
@@ -87,16 +94,20 @@ def command(
     from ..runtime.local.catalog import is_local
     from ..runtime.progress import notify
     from . import compile_output
+    from .grading import GraderChoice, grader_figures, print_grader
     from .setup import ModelChoice, ProgramChoice, running
     from .workers import require_workers, with_workers
 
     spending = Spending(context, max_calls, max_total_tokens, max_usd, price, storage, dry_run)
     require_workers(workers, dry_run, worker_only)
     source = DataChoice(data, seed, data_dir, level, subject, question_column, answer_column)
-    source.require_answers()
-    choice = ProgramChoice(program, gate, gate_samples, depth, style, zero_shot, program_option)
+    grading = GraderChoice.of(source, grader, judge_lm, judge)
+    choice = ProgramChoice(program, gate, gate_samples, depth, style, zero_shot, program_option, grading.proofs)
     models = ModelChoice(lm, api_base, lm_option, seed, fresh, role_lm, {"teacher": teacher} if teacher else {})
+    models = grading.among(models)
     with running(choice, models, spending) as student:
+        metric = grading.open(models, student)
+        graded_by = grader_figures(metric, [student])
         model = student.active_lm().model
         given: dict[str, Any] = {"train_size": train_size, "val_size": val_size, "test_size": test_size}
         given |= {"trials": trials, "max_exemplars": max_exemplars, "tune_solver": tune_solver}
@@ -104,12 +115,12 @@ def command(
         if depth is None and choice.is_named and size.depth is not None:
             student = student.at_depth(min(student.depth, size.depth))
         plan = Plan(
-            Runner(concurrency=concurrency),
+            Runner(metric, concurrency),
             optimizers_in(optimizer),
             size.trials,
             size.max_exemplars,
             size.tune_solver,
-            models.open_other(teacher, student) if teacher else None,
+            models.open_other(teacher, student, "teacher") if teacher else None,
             Cost(cost, max_cost_per_question),
             keep,
             seed,
@@ -121,7 +132,7 @@ def command(
         if worker_only:
             with_workers(workers, lambda: tune(plan, student, splits.train, splits.validation, Unlogged()))
             return None
-        require_writable(out, inputs=[Path(data).expanduser(), *filter(None, [config])])
+        require_writable(out, inputs=[Path(data).expanduser(), *filter(None, [config, grading.judge_file])])
         sizes = {name: len(problems) for name, problems in splits._asdict().items()}
         counts = ", ".join(f"{count} {name}" for name, count in sizes.items())
         notify(f"Compiling {student.name} on {model}. Problems: {counts}. Trials: at most {plan.trials}.")
@@ -138,12 +149,14 @@ def command(
             "data": splits.test[0].source,
             "splits": sizes,
             "demonstration": is_demonstration,
+            **graded_by,
         }
         costs = {**paid_figures(report.paid), **spending.figures(stop)}
         logged = {"run_id": report.run_id, "model_uri": report.model_uri}
         print_json({**summary, **compile_output.document(report, plan.cost), **costs, **logged})
     else:
         compile_output.print_report(report, splits.test[0].source, plan.cost)
+        print_grader(graded_by)
         if is_demonstration:
             say("This was a demonstration. --effort standard is the first real search.")
         print_footer(report.paid, report.run_id, spending)

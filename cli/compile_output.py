@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from ..evaluation.logbook import program_params
+from ..evaluation.notes import tally
 from ..optimizers.costs import Cost
 from ..optimizers.held_out import BASELINES, CompileReport, verdicts_on
 from ..optimizers.tuning import Tuning
-from .output import label_of, print_results, say
+from .output import label_of, print_points, print_results, say
 
 
 def print_report(report: CompileReport, data: str, cost: Cost) -> None:
@@ -18,6 +19,9 @@ def print_report(report: CompileReport, data: str, cost: Cost) -> None:
         rows = {f"{name} {label_of(report.programs[name])}": test[name] for name in ("untuned", "tuned")}
         votes = {f"plain voting, {_votes(tuning)}": test["voting"]} if tuning.voting else {}
         print_results({"chain of thought": test["cot"], **rows, **votes})
+        if test["tuned"].grader.gives_points:
+            say("The tuned program:")
+            print_points(test["tuned"])
     _print_search(tuning, cost)
     if report.is_tested:
         for line in verdicts_on(test, cost):
@@ -31,7 +35,7 @@ def _print_search(tuning: Tuning, cost: Cost) -> None:
     if not best.n:
         return say("No trial ended, so the program is the untuned one.")
     changes = ", ".join(tuning.best_trial.changes) or "the untuned exemplars"
-    figures = f"{best.correct}/{best.n} right for {cost.words(cost.of(best.records))} a question"
+    figures = f"{tally(best)} for {cost.words(cost.of(best.records))} a question"
     say(f"Best of {len(tuning.trials)} trials on validation: depth {tuning.tuned.depth}, with {changes}; {figures}.")
     if not cost.allows(best.records):
         say("Nothing fits the ceiling yet, so that is the cheapest so far.")
@@ -43,7 +47,7 @@ def _print_search(tuning: Tuning, cost: Cost) -> None:
     if tuning.voting and tuning.voting_wins:
         voted = tuning.voting.result
         say(
-            f"Plain voting did better on validation: {voted.correct}/{voted.n} right for "
+            f"Plain voting did better on validation: {tally(voted)} for "
             f"{cost.words(cost.of(voted.records))} a question, with {_votes(tuning)}."
             + " To save it instead, run this again with --keep voting, and without --fresh, at no cost."
             * (tuning.kept == "tuned")

@@ -3,6 +3,7 @@
 from typer import Context
 
 from . import options as opt
+from . import proof_judge
 from .output import (
     label_of,
     print_diagnosis,
@@ -10,6 +11,7 @@ from .output import (
     print_footer,
     print_json,
     print_partial,
+    print_points,
     print_results,
     say,
 )
@@ -30,6 +32,9 @@ def command(
     style: opt.Style = None,
     zero_shot: opt.ZeroShot = False,
     program_option: opt.ProgramOptions = None,
+    grader: opt.Grader = None,
+    judge_lm: opt.JudgeLm = None,
+    judge: opt.Judge = None,
     data_dir: opt.DataDir = None,
     level: opt.Level = None,
     subject: opt.Subject = None,
@@ -52,34 +57,43 @@ def command(
     as_json: opt.Json = False,
 ) -> None:
     """Score a program on a file's rows, or on a named set's test split."""
+    if proof_judge.is_meant(program, data):
+        return proof_judge.evaluate(context)
+
     from ..data.sources import DataChoice
     from ..evaluation import evaluate
-    from ..evaluation.estimate import estimate_pass
+    from ..evaluation.estimate import estimate_judging, estimate_pass
     from ..evaluation.logbook import count_tuned_on, paid_figures
+    from .grading import GraderChoice, grader_figures, print_grader
     from .setup import ModelChoice, ProgramChoice, running
 
     spending = Spending(context, max_calls, max_total_tokens, max_usd, price, storage, dry_run)
     source = DataChoice(data, seed, data_dir, level, subject, question_column, answer_column)
-    source.require_answers()
-    with running(
-        ProgramChoice(program, gate, gate_samples, depth, style, zero_shot, program_option),
-        ModelChoice(lm, api_base, lm_option, seed, fresh, role_lm),
-        spending,
-    ) as chosen:
+    grading = GraderChoice.of(source, grader, judge_lm, judge)
+    choice = ProgramChoice(program, gate, gate_samples, depth, style, zero_shot, program_option, grading.proofs)
+    models = grading.among(ModelChoice(lm, api_base, lm_option, seed, fresh, role_lm))
+    with running(choice, models, spending) as chosen:
+        metric = grading.open(models, chosen)
+        graded_by = grader_figures(metric, [chosen])
         problems = source.problems(split, rows=opt.parse_rows(rows), limit=limit)
         if dry_run:
-            return print_estimate({label_of(chosen): estimate_pass(chosen, problems)}, as_json, spending)
-        result, stop = until_budget(lambda: evaluate(chosen, problems, concurrency=concurrency, experiment=experiment))
+            judging = {"judge": estimate_judging(metric, chosen, problems)} if grading.has_judge else {}
+            return print_estimate({label_of(chosen): estimate_pass(chosen, problems), **judging}, as_json, spending)
+        result, stop = until_budget(
+            lambda: evaluate(chosen, problems, metric=metric, concurrency=concurrency, experiment=experiment)
+        )
 
     tuned_on = count_tuned_on(chosen, [record.problem for record in result.records])
     if as_json:
-        scored = {"data": problems[0].source, "problems_tuned_on": tuned_on}
+        scored = {"data": problems[0].source, "problems_tuned_on": tuned_on, **graded_by}
         costs = {**paid_figures(result.paid), **spending.figures(stop)}
         print_json({**result.figures(), **result.diagnosis(), **scored, **costs, "run_id": result.run_id})
     else:
         if result.n:
             print_results({label_of(chosen): result})
+            print_points(result)
             print_diagnosis(result)
+            print_grader(graded_by, result.judge_usage.calls)
         if tuned_on:
             say(f"Not a held-out score: the program was tuned on {tuned_on} of these problems, or on variants of them.")
         print_partial(result.n, result.unfinished, "problems")

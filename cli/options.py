@@ -44,6 +44,11 @@ RoleLms = Annotated[
     list[str] | None,
     Option("--role-lm", metavar="ROLE=MODEL[@URL]", help="A model for one role, such as reflector. Repeats."),
 ]
+Grader = Annotated[
+    str | None, Option(metavar="NAME", help="rules (the default), judge, or cascade: a judge where rules cannot tell.")
+]
+JudgeLm = Annotated[str | None, Option(metavar="MODEL[@URL]", help="The judge's model; by default the run's own.")]
+Judge = Annotated[Path | None, Option(metavar="FILE", help="A compiled judge of proofs.")]
 GateSamples = Annotated[int | None, Option(metavar="N", help="How many samples or programs the gate may draw (1).")]
 Depth = Annotated[int | None, Option(metavar="N", help="The most layers after the first attempt.")]
 Style = Annotated[str | None, Option(metavar="NAME", help="MAPS: compact (the default on local models) or paper.")]

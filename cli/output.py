@@ -51,13 +51,11 @@ def print_results(results: "dict[str, Evaluation]") -> None:
     from ..experiments.verdicts import ORACLE_NOTICE
 
     print_table(
-        ("Program", "Right", "Accuracy", "95% interval", "Calls", "Prompt tokens", "Reply tokens"),
+        ("Program", *score_headings(results.values()), "Calls", "Prompt tokens", "Reply tokens"),
         [
             (
                 f"{label} (oracle)" if result.oracle else label,
-                f"{result.correct}/{result.n}",
-                f"{result.accuracy:.1%}",
-                "{:.0%} to {:.0%}".format(*result.interval),
+                *score_cells(result),
                 *(f"{count:,}" for count in result.usage.counts().values()),
             )
             for label, result in results.items()
@@ -67,6 +65,34 @@ def print_results(results: "dict[str, Evaluation]") -> None:
     print_other_outcomes(results)
     if any(result.oracle for result in results.values()):
         say(ORACLE_NOTICE)
+
+
+def score_headings(results: "Iterable[Evaluation]") -> list[str]:
+    gives_points = any(result.grader.gives_points for result in results)
+    return [*(("Complete", "Points", "Score") if gives_points else ("Right", "Accuracy")), "95% interval"]
+
+
+def score_cells(result: "Evaluation") -> list[str]:
+    from ..evaluation.notes import points_of
+
+    points = [points_of(result)] * result.grader.gives_points
+    return [
+        f"{result.correct}/{result.n}",
+        *points,
+        f"{result.score:.1%}",
+        "{:.0%} to {:.0%}".format(*result.score_interval),
+    ]
+
+
+def print_points(result: "Evaluation") -> None:
+    """Proofs' scores by subject and by level."""
+    from ..evaluation.records import GROUPINGS
+
+    for name in GROUPINGS if result.grader.gives_points else ():
+        if parts := result.by(name):
+            rows = [(" ".join(key.split()), *score_cells(part)) for key, part in parts.items()]
+            print_table((name.capitalize(), *score_headings([result])), rows)
+            say()
 
 
 def print_other_outcomes(results: "dict[str, Evaluation]") -> None:

@@ -35,6 +35,7 @@ class ProgramChoice:
     style: str | None
     zero_shot: bool
     options: list[str] | None = None
+    proofs: bool = False
 
     @property
     def is_named(self) -> bool:
@@ -44,6 +45,9 @@ class ProgramChoice:
         program = make_program(self.source) if self.is_named else self._load()
         if self.depth is not None:
             program = program.at_depth(self.depth)
+        if self.proofs:
+            self._require_fit_for_proofs()
+            program = program.for_proofs()
         options = parse_program_options(self.options)
         program.settings.update(**{key: value for key, value in options.items() if not key.startswith("gate.")})
         self._set_gate(program, {key[5:]: value for key, value in options.items() if key.startswith("gate.")})
@@ -59,6 +63,13 @@ class ProgramChoice:
         if self.zero_shot:
             program.solver.demos = []
         return program
+
+    def _require_fit_for_proofs(self) -> None:
+        given = {"--gate": self.gate, "--gate-samples": self.gate_samples, "--style": self.style}
+        for flag in (flag for flag, value in given.items() if value is not None):
+            raise InputError(
+                f"{flag} is for programs that give final answers, and these problems ask for proofs. Leave it out."
+            )
 
     def _set_gate(self, program: Strategy, options: dict[str, Any]) -> None:
         options |= {} if self.gate_samples is None else {"samples": self.gate_samples}
@@ -84,7 +95,8 @@ class ProgramChoice:
 class ModelChoice:
     """`others` lists each MODEL[@URL] that the command will open with `open_other`, so that prices are checked first.
 
-    Its keys are what `--lm-option KEY.max_tokens=…` calls them, such as "judge" or "teacher".
+    Its keys are what `--lm-option KEY.max_tokens=…` calls them, such as "judge" or "teacher". `saved` has
+    those of them that a file names, and not the user.
     """
 
     name: str | None
@@ -94,6 +106,7 @@ class ModelChoice:
     fresh: bool
     role_lms: list[str] | None = None
     others: Mapping[str, str] = field(default_factory=dict)
+    saved: Mapping[str, ModelSpec] = field(default_factory=dict)
 
     def open(self, program: Strategy) -> LM:
         """The main model. Roles that are to have another get it."""
@@ -107,9 +120,8 @@ class ModelChoice:
         roles = parse_role_lms(self.role_lms)
         given = {key.partition(".")[0] for key in parse_lm_options(self.options) if "." in key}
         for role in given - roles.keys() - self.others.keys():
-            raise InputError(
-                f"--lm-option sets an option for the role {role}. Give it a model: --role-lm {role}=MODEL."
-            )
+            flag = "--judge-lm MODEL" if role == "judge" else f"--role-lm {role}=MODEL"
+            raise InputError(f"--lm-option sets an option for the role {role}. Give it a model: {flag}.")
         with dspy.context(lm=lm):  # Which roles MAPS has depends on its model.
             for role, model in roles.items():
                 program.set_lm(self.open_role(role, str(model), program), role)
@@ -126,6 +138,10 @@ class ModelChoice:
 
     def open_role(self, role: str, model: str, program: Strategy) -> LM:
         """A model of the main one's provider shares its server, key and options, unless it names another server."""
+        if saved := self.saved.get(role):
+            named = {key: value for key, value in self._settings().items() if key.startswith("api_")}
+            is_users = self.api_base is not None and self.api_base == saved.api_base
+            return saved.open(**(named if is_users else {}) | self._options_of(role))
         name, *url = split_model(model)
         main = self._main(program)
         if not url and (neighbour := main.model_copy(update={"name": name})).is_beside(main):

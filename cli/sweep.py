@@ -1,5 +1,6 @@
 """`reflectune sweep`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +37,9 @@ def command(
     gate_samples: opt.GateSamples = None,
     zero_shot: opt.ZeroShot = False,
     program_option: opt.ProgramOptions = None,
+    grader: opt.Grader = None,
+    judge_lm: opt.JudgeLm = None,
+    judge: opt.Judge = None,
     data_dir: opt.DataDir = None,
     level: opt.Level = None,
     subject: opt.Subject = None,
@@ -70,6 +74,7 @@ def command(
     from ..optimizers.sweeping import Sweeper, SweepPlan
     from ..runtime.files import require_writable
     from . import sweep_output
+    from .grading import GraderChoice, grader_figures, print_grader
     from .setup import ModelChoice, ProgramChoice
     from .sweep_axes import SweepChoice, listed, parse_axes
     from .workers import require_workers, with_workers
@@ -79,22 +84,24 @@ def command(
     depths = None if depth is None else opt.parse_depths(depth)
     plan = SweepPlan(Runner(concurrency=concurrency), sampler, trials, Cost(cost), control, race, seed)
     flags = {"gate": gate, "style": style, "exemplars": exemplars, "perspectives": perspectives}
+    source = DataChoice(data, seed, data_dir, level, subject, question_column, answer_column)
+    grading = GraderChoice.of(source, grader, judge_lm, judge)
     choice = SweepChoice(
         listed(program) or ["maps"],
         listed(lm),
         parse_axes(vary, flags | {"temperature": temperature}),
-        ProgramChoice("", None, gate_samples, None, None, zero_shot, program_option),
-        ModelChoice(None, api_base, lm_option, seed, fresh, role_lm),
+        ProgramChoice("", None, gate_samples, None, None, zero_shot, program_option, grading.proofs),
+        grading.among(ModelChoice(None, api_base, lm_option, seed, fresh, role_lm)),
     )
-    source = DataChoice(data, seed, data_dir, level, subject, question_column, answer_column)
-    source.require_answers()
     with choice.running(spending) as (programs, axes):
         split = split or ("validation" if source.is_named else None)
         problems = source.problems(split, rows=opt.parse_rows(rows), limit=limit)
-        sweeper = Sweeper(plan, programs, problems, depths, axes)
+        metric = grading.open(choice.first_model(), programs[0])
+        sweeper = Sweeper(replace(plan, runner=Runner(metric, concurrency)), programs, problems, depths, axes)
+        graded_by = grader_figures(metric, [setting.program for setting in sweeper.grid.settings])
         if out is not None and not worker_only:
             inputs = [Path(each).expanduser() for each in (data, *choice.sources)]
-            require_writable(out := out.expanduser(), inputs=[*inputs, *filter(None, [config])])
+            require_writable(out := out.expanduser(), inputs=[*inputs, *filter(None, [config, grading.judge_file])])
         if dry_run:
             return print_estimate(forecast_sweep(sweeper), as_json, spending)
         if worker_only:
@@ -108,9 +115,10 @@ def command(
         scored = {"data": problems[0].source, "problems_tuned_on": tuned_on, "out": str(out) if is_saved else None}
         costs = {**paid_figures(swept.paid), **spending.figures(stop)}
         logged = {"run_id": swept.run_id, "model_uri": swept.model_uri}
-        print_json({**sweep_output.document(swept), **scored, **costs, **logged})
+        print_json({**sweep_output.document(swept), **scored, **graded_by, **costs, **logged})
     else:
         sweep_output.print_sweep(swept)
+        print_grader(graded_by)
         print_partial(swept.best.result.n, swept.best.result.unfinished, "problems")
         if stop and not swept.best.result.unfinished:
             say("Partial: the limit came before the sweep's end.")

@@ -76,7 +76,7 @@ class SweepChoice:
         for axis in (axis for axis in axes if axis.endswith(".model")):
             role = axis.removesuffix(".model")
             names |= {f"{role}_{index}" if index else role: str(name) for index, name in enumerate(axes[axis])}
-        model = replace(self._first_model(), role_lms=None, others=names)
+        model = replace(self.first_model(), role_lms=None, others={**self.model.others, **names})
         first, *more = (self._choice(source, axes) for source in self.sources)
         programs = [choice.build() for choice in more]
         with running(first, model, spending) as program:
@@ -101,7 +101,7 @@ class SweepChoice:
             raise InputError(f"{name} is given both one value and a list of them. Leave one out.")
         return {name: [value] for name, value in options.items()}
 
-    def _first_model(self) -> ModelChoice:
+    def first_model(self) -> ModelChoice:
         if not self.models:
             return self.model
         name, *url = split_model(self.models[0])

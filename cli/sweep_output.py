@@ -7,7 +7,7 @@ from ..optimizers.costs import Cost
 from ..optimizers.findings import findings, name_of
 from ..optimizers.ranking import Scored
 from ..optimizers.sweep_results import Sweep, SweepTrial
-from .output import print_other_outcomes, print_table, say
+from .output import print_other_outcomes, print_table, say, score_cells, score_headings
 
 
 def document(swept: Sweep) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def print_sweep(swept: Sweep) -> None:
     trials, cost, front = [trial for trial in swept.trials if trial.result.n], swept.cost, swept.front
     if not trials:
         return
-    header = ["Program", "Right", "Accuracy", "95% interval", "Calls", "Per question"]
+    header = ["Program", *score_headings(trial.result for trial in trials), "Calls", "Per question"]
     header += ["Resampling", "Its cost"] * any(trial.control for trial in trials)
     rows = [[*_row(trial, cost)[: len(header)], _mark(trial, front)] for trial in trials]
     print_table([*header, ""], rows)
@@ -62,12 +62,10 @@ def _row(trial: SweepTrial, cost: Cost) -> list[str]:
     result, control = trial.result, trial.control
     return [
         name_of(trial),
-        f"{result.correct}/{result.n}",
-        f"{result.accuracy:.1%}",
-        "{:.0%} to {:.0%}".format(*result.interval),
+        *score_cells(result),
         f"{result.usage.calls:,}",
         cost.words(cost.of(result.records)),
-        f"{control.result.accuracy:.1%}" if control else "",
+        f"{control.result.score:.1%}" if control else "",
         cost.words(cost.of(control.result.records)) if control else "",
     ]
 

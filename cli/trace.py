@@ -66,7 +66,15 @@ def _cell(text: str) -> str:
 
 def _print_story(story: dict[str, Any]) -> None:
     say(f"Problem {_cell(story['id'])} (row {story['row']}). {story['why']}")
-    _print_fields(story, "question", "gold", "answer", "error", *["solution"] * (not story["layers"]))
+    _print_fields(
+        story,
+        "question",
+        "gold",
+        "answer",
+        "error",
+        *["reason"] * ("reason" in story),
+        *["solution"] * (not story["layers"]),
+    )
     say(f"  Used: {_used(story['usage'])}")
     for layer in story["layers"]:
         mark = {True: "right; ", False: "not right; ", None: ""}[layer["right"]]

@@ -5,13 +5,16 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dspy
 from dspy.clients.lm import _is_openai_reasoning_model
 
 from ..data.problems import Problem
+from ..metrics.dspy_metrics import Metric, answer_match
 from ..metrics.grader import can_be_met
+from ..metrics.judges.metric import JudgedMetric
 from ..modules.gates import Custom
 from ..modules.strategy import Strategy, require_strategy
 from ..runtime.adapter import MathAdapter
@@ -30,6 +33,7 @@ ASSUMPTIONS = (
 
 # Problems are sorted by size into this many groups, and a group's smallest and largest stand for it.
 _GROUPS = 4
+_JUDGED_GROUPS = 64  # A verdict is one call, so many more can be rehearsed.
 _CONCURRENCY = 4
 _SHORT_COURSES = (Course.PASSES, Course.UNREADABLE, Course.FAILS)
 _LONG_COURSES = (Course.UNREADABLE, Course.FAILS, Course.FAILS_LATE)
@@ -58,8 +62,8 @@ class Estimate:
         return {end: {**usage.counts(), "tokens": usage.tokens, "usd": usage.usd} for end, usage in ends.items()}
 
 
-def estimate_pass(program: Strategy, problems: Iterable[Problem]) -> Estimate:
-    """What one run of `program` over `problems` would use."""
+def estimate_pass(program: Strategy, problems: Iterable[Problem], *, metric: Metric = answer_match) -> Estimate:
+    """What one run of `program` over `problems` would use, with the calls of a `metric` that is a judge's."""
     require_strategy(program, "An estimate")
     if isinstance(program.gate, Custom):
         raise InputError("An estimate cannot foresee a function's decisions or calls. Give the program a named gate.")
@@ -73,7 +77,33 @@ def estimate_pass(program: Strategy, problems: Iterable[Problem]) -> Estimate:
     for problem in (each if isinstance(each, dspy.Example) else dspy.Example(**each) for each in problems):
         is_asked = not _has_gold(problem) or can_be_met(problem.answer, problem.question)
         (asked if is_asked else ungradable).append(problem)
-    return estimate_work(solve, asked) + estimate_work(solve, ungradable).scaled(0, 1)
+    judging = estimate_judging(metric, program, asked + ungradable)
+    return estimate_work(solve, asked) + estimate_work(solve, ungradable).scaled(0, 1) + judging
+
+
+def estimate_judging(metric: Metric, program: Strategy, problems: Sequence[Problem]) -> Estimate:
+    """A verdict on what `program` makes of each problem. At the low end, rules settle all that they may."""
+    if not isinstance(metric, JudgedMetric) or not problems:
+        return Estimate()
+    ordered = sorted(problems, key=lambda problem: sum(len(str(value)) for value in problem.values()))
+    size = math.ceil(len(ordered) / _JUDGED_GROUPS)
+    brief = dspy.Prediction(answer=AGREED_ANSWER, solution=AGREED_ANSWER, cut_off=False)
+    longest = "work " * _allowance(program.solver.lm or program.active_lm(), {})
+    unsettled = dspy.Prediction(answer="", solution=longest, cut_off=False)
+    estimate = Estimate()
+    for part in (ordered[start : start + size] for start in range(0, len(ordered), size)):
+        low = estimate_verdicts(metric, [(part[0].copy(answer=AGREED_ANSWER), brief)]).low
+        high = estimate_verdicts(metric, [(_with_a_gold(part[-1]), unsettled)]).high
+        estimate += Estimate(low, high).scaled(len(part), len(part))
+    return estimate
+
+
+def estimate_verdicts(metric: JudgedMetric, cases: Sequence[tuple[Problem, dspy.Prediction]]) -> Estimate:
+    def end(is_high: bool) -> Usage:
+        judged = ((problem, partial(metric.outcome, prediction=prediction)) for problem, prediction in cases)
+        return total(_rehearse(work, problem, Course.PASSES, is_high) for problem, work in judged)
+
+    return Estimate(end(False), end(True))
 
 
 def estimate_work(work: Callable[[Problem], object], problems: Sequence[Problem], groups: int = _GROUPS) -> Estimate:
@@ -142,6 +172,11 @@ def _call(lm: dspy.BaseLM, prompt_tokens: int, reply_tokens: int, cached: bool =
         return Usage(1, prompt_tokens, reply_tokens, None)
     rate = (min if cached else max)(price.input, price.cached_input)
     return Usage(1, prompt_tokens, reply_tokens, (prompt_tokens * rate + reply_tokens * price.output) / 1e6)
+
+
+def _with_a_gold(problem: Problem) -> Problem:
+    """It stands for others, which a judge is asked about even if this one's gold answer is a placeholder."""
+    return problem.copy(answer=f"{problem.get('answer', '')} {AGREED_ANSWER}")
 
 
 def _has_gold(problem: Problem) -> bool:

@@ -1,9 +1,10 @@
 """Grading a file of replies. It needs no model and logs no run, so it imports neither DSPy nor MLflow."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..data.tables.answers import Answers
 from ..data.tables.columns import Column, find_column, require_column
@@ -16,47 +17,77 @@ from ..runtime import progress
 from ..runtime.errors import InputError
 from ..runtime.threads import map_concurrently
 
+if TYPE_CHECKING:
+    from ..runtime.usage import Usage
+
+# A gold answer, a reply and a question.
+Case = tuple[str, str, str]
+
+_UNFINISHED = {"correct": False, "status": "unfinished", "extracted": "", "reason": "A limit stopped the grading."}
 # Enough that a row which runs to its time limit holds up no other.
 _THREADS = 8
 
 
 @dataclass(frozen=True)
-class GradedFile:
+class Replies:
     """`columns` gives the heading that was read for each of gold, response and question."""
 
     table: Table
     columns: dict[str, str]
-    verdicts: list[Verdict]
+    cases: list[Case]
+
+
+@dataclass(frozen=True)
+class GradedFile:
+    """A verdict is None if a budget stopped the judge before it. Such a row is not in `n`."""
+
+    table: Table
+    columns: dict[str, str]
+    verdicts: Sequence[Verdict | None]
+    judge_usage: "Usage | None" = None
+
+    @property
+    def n(self) -> int:
+        return sum(verdict is not None for verdict in self.verdicts)
+
+    @property
+    def unfinished(self) -> int:
+        return len(self.verdicts) - self.n
 
     @property
     def statuses(self) -> dict[str, int]:
-        return dict(Counter(verdict.status for verdict in self.verdicts).most_common())
+        return dict(Counter(verdict.status for verdict in self.verdicts if verdict is not None).most_common())
 
     @property
     def correct(self) -> int:
-        return sum(verdict.correct for verdict in self.verdicts)
+        return sum(map(bool, self.verdicts))
 
     def places(self, status: str) -> list[str]:
         pairs = zip(self.table.rows, self.verdicts, strict=True)
-        return [row.place for row, verdict in pairs if verdict.status == status]
+        return [row.place for row, verdict in pairs if verdict is not None and verdict.status == status]
 
     def figures(self) -> dict[str, Any]:
-        n, correct = len(self.verdicts), self.correct
-        summary = {"n": n, "correct": correct, "accuracy": correct / n, "statuses": self.statuses}
+        n, correct = self.n, self.correct
+        summary = {"n": n, "correct": correct, "accuracy": correct / max(n, 1), "statuses": self.statuses}
+        if used := self.judge_usage:
+            summary |= {f"judge_{name}": value for name, value in {**used.counts(), "usd": used.usd}.items()}
+            summary["unfinished"] = self.unfinished
         return {**summary, "columns": self.columns, "rows": self._rows()}
 
     def write(self, path: Path) -> None:
         write_table(extended(self.table, self._rows(), prefix="grader"), path)
 
     def _rows(self) -> list[dict[str, Any]]:
-        fields = ("correct", "status", "extracted", "reason")
-        return [{name: getattr(verdict, name) for name in fields} for verdict in self.verdicts]
+        return [
+            _UNFINISHED if each is None else {name: getattr(each, name) for name in _UNFINISHED}
+            for each in self.verdicts
+        ]
 
 
-def grade_file(
+def read_replies(
     path: Path, *, gold: str | None = None, response: str | None = None, question: str | None = None
-) -> GradedFile:
-    """A verdict for each row. The keywords name columns whose headings do not tell."""
+) -> Replies:
+    """The keywords name columns whose headings do not tell."""
     table = read_table(path, [GOLD.named(gold), RESPONSE.named(response)])
     if not table.rows:
         raise InputError(f"{table.source} holds no rows to grade. Give it a gold answer and a response in each.")
@@ -71,11 +102,14 @@ def grade_file(
         _note_rival(gold_column, response_column)
     if table.kind == "json":
         _note_absent(response_column)
-
-    with progress.bar("Grading", len(cases), "replies") as bar:
-        verdicts = map_concurrently(lambda case: grade(*case), cases, _THREADS, lambda _: bar.advance(1))
     columns = {"gold": gold_column, "response": response_column, "question": question_column}
-    return GradedFile(table, {role: column.names[0] for role, column in columns.items() if column.names}, verdicts)
+    return Replies(table, {role: column.names[0] for role, column in columns.items() if column.names}, cases)
+
+
+def grade_replies(replies: Replies) -> GradedFile:
+    with progress.bar("Grading", len(replies.cases), "replies") as bar:
+        verdicts = map_concurrently(lambda case: grade(*case), replies.cases, _THREADS, lambda _: bar.advance(1))
+    return GradedFile(replies.table, replies.columns, verdicts)
 
 
 def _note_rival(golds: Column, replies: Column) -> None:

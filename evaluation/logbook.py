@@ -19,7 +19,7 @@ from ..runtime.errors import ModelError
 from ..runtime.model_spec import ModelSpec
 from ..runtime.usage import Bill, Usage, billing, total
 from .inputs import Split, source_of
-from .judging import require_metered_judges
+from .judging import SELF_JUDGED, judges_itself, require_metered_judges
 from .notes import caveats, note, score_of
 from .record_file import RECORDS, to_bytes
 from .records import ERROR, GROUPINGS, Evaluation, Record
@@ -214,6 +214,11 @@ def logged_command(
         run.is_command, run.splits = True, {name: Split.of(split) for name, split in splits.items()}
         run.log(tags={"command": command})
         _log_setup(run, programs, data, grader)
+        if judges_itself(metric, programs):
+            run.log(tags={"judges_itself": True})
+            progress.notify(SELF_JUDGED)
+        if grader.model and any(map(uses_oracle, programs)):
+            progress.notify("The oracle gate goes by the rules, so it may refuse an answer that the judge accepts.")
         try:
             yield run, bill
         except ModelError as error:

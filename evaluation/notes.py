@@ -28,14 +28,16 @@ def score_of(result: Evaluation) -> str:
     low, high = result.interval
     score = f"{result.correct:,}/{result.n:,} right ({result.accuracy:.1%}, 95% interval {low:.0%} to {high:.0%})"
     if result.grader.gives_points:
-        score = "{} ({:.1%}, 95% interval {:.0%} to {:.0%})".format(
-            f"{points_of(result)} points", result.score, *result.score_interval
-        )
+        score = "{} ({:.1%}, 95% interval {:.0%} to {:.0%})".format(tally(result), result.score, *result.score_interval)
     if not (usages := [record.usage for record in result.records if record.status != ERROR]):
         return score
     used, n = total(usages), len(usages)
     price = f" (${100 * used.usd / n:,.4f} per 100)" if used.usd else ""
     return f"{score}, for {used.calls / n:.1f} calls and {used.tokens / n:,.0f} tokens a question{price}"
+
+
+def tally(result: Evaluation) -> str:
+    return f"{points_of(result)} points" if result.grader.gives_points else f"{result.correct}/{result.n} right"
 
 
 def points_of(result: Evaluation) -> str:

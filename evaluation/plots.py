@@ -32,7 +32,10 @@ _COSTS = {"tokens": "Tokens per question", "calls": "Calls per question", "usd":
 
 @dataclass(frozen=True)
 class Point:
-    """A program's score. One that is not `is_whole` ran on only some of the problems. `cost` is None if unknown."""
+    """A program's score. One that is not `is_whole` ran on only some of the problems. `cost` is None if unknown.
+
+    If it is `by_points`, `accuracy` is the share of all points.
+    """
 
     label: str
     accuracy: float
@@ -40,10 +43,13 @@ class Point:
     cost: float | None = None
     oracle: bool = False
     is_whole: bool = True
+    by_points: bool = False
 
     @classmethod
     def of(cls, label: str, result: Evaluation, cost: float | None = None, is_whole: bool = True) -> "Point":
-        return cls(label, result.accuracy, result.interval, cost, result.oracle, is_whole)
+        return cls(
+            label, result.score, result.score_interval, cost, result.oracle, is_whole, result.grader.gives_points
+        )
 
 
 @dataclass(frozen=True)
@@ -101,7 +107,9 @@ def by_depth(curves: Sequence[Curve], width: float = WIDE) -> "Figure":
         else:
             axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
         axes.set_xlabel("Depth", **_PLAIN)
-        _scale_accuracy(axes, [end for point in everything for end in point.interval], index % columns == 0)
+        _scale_accuracy(
+            axes, [end for point in everything for end in point.interval], _measure(everything), index % columns == 0
+        )
     if len(curves) > len(shown):
         figure.suptitle(f"The {len(shown)} most accurate of {len(curves):,} settings", **_PLAIN)
     _add_key(figure, key, columns=1 if width < WIDE else 3)
@@ -155,7 +163,9 @@ def front(
 
     points = [*points, *controls]
     _scale_cost(axes, [point.cost or 0 for point in points] or [0], unit, width >= WIDE)
-    _scale_accuracy(axes, [*(each.accuracy for each in points), *(end for each in best for end in each.interval)])
+    _scale_accuracy(
+        axes, [*(each.accuracy for each in points), *(end for each in best for end in each.interval)], _measure(points)
+    )
     axes.set_title(title + f"\n({_ORACLE})" * all_oracle, loc="left", **_PLAIN)
     _add_key(figure, key, columns=1 if width < WIDE else 2)
     return figure
@@ -263,7 +273,11 @@ def _axes(figure: "Figure", rows: int, columns: int, place: int) -> "Axes":
     return axes
 
 
-def _scale_accuracy(axes: "Axes", values: Sequence[float], is_labelled: bool = True) -> None:
+def _measure(points: Iterable[Point]) -> str:
+    return "Share of points" if any(point.by_points for point in points) else "Accuracy"
+
+
+def _scale_accuracy(axes: "Axes", values: Sequence[float], measure: str, is_labelled: bool = True) -> None:
     """At least ten points high, so that noise does not look like a slope."""
     from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -274,7 +288,7 @@ def _scale_accuracy(axes: "Axes", values: Sequence[float], is_labelled: bool = T
     axes.yaxis.set_major_formatter(
         FuncFormatter(lambda value, _: f"{abs(value):.0%}" if 0 <= round(value, 6) <= 1 else "")
     )
-    axes.set_ylabel("Accuracy" * is_labelled, **_PLAIN)
+    axes.set_ylabel(measure * is_labelled, **_PLAIN)
 
 
 def _add_key(figure: "Figure", key: dict[str, Any], columns: int) -> None:

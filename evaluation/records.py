@@ -46,9 +46,17 @@ class Record:
         return self.status == "right"
 
     @property
+    def earned(self) -> int:
+        """Points of 7. A right answer is worth them all, and an error none."""
+        return FULL_POINTS * self.correct if self.points is None else self.points
+
+    @property
     def score(self) -> float:
-        """From 0 to 1."""
-        return float(self.correct) if self.points is None else self.points / FULL_POINTS
+        return self.earned / FULL_POINTS
+
+    def lead_over(self, other: "Record") -> int:
+        """1 if this scored more, -1 if less, and otherwise 0."""
+        return (self.score > other.score) - (self.score < other.score)
 
     @property
     def gold(self) -> str:
@@ -107,28 +115,29 @@ class Evaluation:
 
     @cached_property
     def points(self) -> int:
-        """Of 7 for each problem. A right answer is worth all 7, and an error none."""
-        return sum(map(_points, self.records))
+        return sum(record.earned for record in self.records)
 
     @property
     def score(self) -> float:
         """The share of all points, from 0 to 1. Only for proofs does it differ from `accuracy`."""
-        return self.points / (FULL_POINTS * max(self.n, 1))
+        return self.points / FULL_POINTS / max(self.n, 1)
 
     @property
     def score_interval(self) -> tuple[float, float]:
-        clusters = clusters_of((record.problem, _points(record)) for record in self.records)
+        if not self.grader.gives_points:
+            return self.interval
+        clusters = clusters_of((record.problem, record.earned) for record in self.records)
         shares = [(size, points / FULL_POINTS) for size, points in clusters]
         return accuracy_interval(self.points / FULL_POINTS, self.n, shares) if self.n else (0.0, 1.0)
 
-    def by(self, name: str) -> dict[str, "Evaluation"]:
+    def by(self, name: str, unstated: str = "none") -> dict[str, "Evaluation"]:
         """A part for each value of the problems' field `name`, such as "subject". Empty if no problem has it."""
         parts: dict[str, list[Record]] = defaultdict(list)
         for record in self.records:
             value = record.problem.get(name)
             parts["" if value is None else str(value)].append(record)
         whole = replace(self, paid=Usage(), unfinished=0)
-        return {key or "none": replace(whole, records=parts[key]) for key in sorted(parts) if any(parts)}
+        return {key or unstated: replace(whole, records=parts[key]) for key in sorted(parts) if any(parts)}
 
     @cached_property
     def usage(self) -> Usage:
@@ -160,11 +169,14 @@ class Evaluation:
         }
 
     def against(self, other: "Evaluation") -> PairedDifference:
-        """On the problems that both have, less those on which either met an error: that says nothing of a program."""
+        """On the problems that both have, less those on which either met an error: that says nothing of a program.
+
+        Of two proofs, the one with more points wins the problem, whatever the margin.
+        """
         both = list(by_problem(self.records, other.records))
         pairs = [(mine, theirs) for mine, theirs in both if ERROR not in (mine.status, theirs.status)]
-        changes = ((mine.problem, mine.correct - theirs.correct) for mine, theirs in pairs)
-        return PairedDifference.of(changes, len(both) - len(pairs))
+        changes = ((mine.problem, mine.lead_over(theirs)) for mine, theirs in pairs)
+        return replace(PairedDifference.of(changes, len(both) - len(pairs)), by_points=self.grader.gives_points)
 
     def figures(self) -> dict[str, Any]:
         """What describes the program. What was paid describes a run, and is left out."""
@@ -199,10 +211,6 @@ class Evaluation:
     def _point_figures(self) -> dict[str, Any]:
         counts = {"n": self.n, "correct": self.correct, "errors": self.errors, "points": self.points}
         return {**counts, "score": self.score, "score_interval": list(self.score_interval)}
-
-
-def _points(record: Record) -> int:
-    return FULL_POINTS * record.correct if record.points is None else record.points
 
 
 class _OfAProblem(Protocol):

@@ -33,13 +33,17 @@ def accuracy_interval(correct: float, n: int, clusters: Sequence[tuple[int, floa
 
 @dataclass(frozen=True)
 class PairedDifference:
-    """One program's accuracy minus another's, on the same `n` problems. `clusters` is empty if each stands alone."""
+    """One program's accuracy minus another's, on the same `n` problems. `clusters` is empty if each stands alone.
+
+    If it is `by_points`, a problem is `fixed` where the proof earned more points, and `broken` where it earned fewer.
+    """
 
     n: int
     fixed: int
     broken: int
     left_out: int = 0
     clusters: tuple[Cluster, ...] = ()
+    by_points: bool = False
 
     @classmethod
     def of(cls, changes: Iterable[tuple["Problem", int]], left_out: int = 0) -> "PairedDifference":

@@ -13,6 +13,8 @@ def verdict(paired: PairedDifference, other: str, p_value: float | None = None) 
     is_given, p_value = p_value is not None, paired.p_value if p_value is None else p_value
     points = (f"{100 * share:+.{int(paired.n > 200)}f}" for share in (paired.difference, *paired.interval))
     figures = "{} points, 95% interval {} to {}; ".format(*points) + f"{paired.fixed} fixed, {paired.broken} broken"
+    if paired.by_points:
+        figures = f"more points on {paired.fixed} of {paired.n} problems, and fewer on {paired.broken}"
     if paired.clusters:
         figures += f"; {_sample(paired)}"
     if paired.left_out:
@@ -30,7 +32,8 @@ def sample_size_warning(paired: PairedDifference) -> str | None:
     resolution = max(paired.smallest_visible_gain, (high - low) / 2)
     if paired.p_value < ALPHA or resolution < _TYPICAL_GAIN:
         return None
-    detail = "no result could have" if resolution > 1 else f"it would take about {100 * resolution:.0f} points to have"
+    needed = f"a lead on {resolution:.0%} of them" if paired.by_points else f"about {100 * resolution:.0f} points"
+    detail = "no result could have" if resolution > 1 else f"it would take {needed} to have"
     return f"The sample is too small to show a gain: with {_sample(paired)}, {detail} ruled out chance."
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..evaluation.records import Record
+from ..metrics.grader import FULL_POINTS
 from ..modules.strategy import Strategy
 from .costs import Cost
 from .racing import ByDepth, Course, trails
@@ -85,8 +86,8 @@ class Contest:
 
 
 def _cannot_hope(records: Sequence[Record], rival: Scored) -> bool:
-    misses = sum(not record.correct for record in records)
-    is_out_of_reach = misses > rival.result.n - rival.result.correct
+    lost, lost_by_rival = (sum(FULL_POINTS - each.earned for each in some) for some in (records, rival.result.records))
+    is_out_of_reach = lost > lost_by_rival
     return is_out_of_reach or trails(records, rival.result.records, _LEVEL)
 
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 from ..data.problems import Problem
 from ..evaluation.records import Evaluation, Record
 from ..evaluation.runner import Runner
+from ..modules.prover import Prover
 from ..modules.resample import Resample
 from ..modules.self_consistency import SelfConsistency
 from ..modules.strategy import Strategy
@@ -20,8 +21,10 @@ Plain = TypeVar("Plain", Resample, SelfConsistency)
 DEEPEST = 32
 
 
-def resampling_for(program: Strategy) -> Resample:
+def resampling_for(program: Strategy) -> Strategy:
     """Retries under `program`'s own gate. A program with none is held against a vote."""
+    if isinstance(program, Prover):
+        return program.changed(depth=0, retry="resample")
     control = _solving_like(Resample(0, program.gate or "none"), program)
     for role in program.gate.roles() if program.gate else ():
         control.roles()[role].lm = program.roles()[role].lm
@@ -34,7 +37,7 @@ def voting_for(program: Strategy) -> SelfConsistency:
 
 def is_plain(program: Strategy) -> bool:
     """Whether `program` is its own control."""
-    return type(program) in (Resample, SelfConsistency)
+    return type(program) in (Resample, SelfConsistency) or (isinstance(program, Prover) and program.retry == "resample")
 
 
 def _solving_like(control: Plain, program: Strategy) -> Plain:

@@ -26,11 +26,13 @@ def findings(swept: "Sweep") -> tuple[list[str], list[str]]:
 def _choice(swept: "Sweep", is_one_setting: bool) -> Iterator[str]:
     best, recommended = swept.best, swept.recommended
     names = [f"depth {each.program.depth}" if is_one_setting else name_of(each) for each in (best, recommended)]
-    yield f"Most accurate, and of equals the cheapest: {names[0]}. It was chosen here, so its score is optimistic."
+    top = "Highest score" if best.result.grader.gives_points else "Most accurate"
+    yield f"{top}, and of equals the cheapest: {names[0]}. It was chosen here, so its score is optimistic."
     yield f"Recommended: {names[1]}, the cheapest that is not shown to be worse than the best."
     if recommended is not best:
         gap = paired_by_template(recommended.result.records, best.result.records)
-        yield f"It may still be up to {-100 * gap.interval[0]:.0f} points worse. More problems would tell."
+        margin = "" if best.result.grader.gives_points else f" up to {-100 * gap.interval[0]:.0f} points"
+        yield f"It may still be{margin} worse. More problems would tell."
 
 
 def _verdicts(swept: "Sweep", trials: list["SweepTrial"], is_one_setting: bool) -> Iterator[str]:

@@ -8,8 +8,10 @@ import dspy
 
 from ..data.problems import Problem
 from ..data.splits import Splits
-from ..evaluation.estimate import Estimate, estimate_calls, estimate_pass
+from ..evaluation.estimate import Estimate, estimate_calls, estimate_judging, estimate_pass
+from ..evaluation.judging import judges_of
 from ..evaluation.runner import models_of
+from ..metrics.dspy_metrics import Metric
 from ..modules.strategy import Strategy
 from . import search, stock
 from .controls import DEEPEST, resampling_for, voting_for
@@ -44,7 +46,19 @@ def forecast_compile(plan: Plan, student: Strategy, splits: Splits) -> dict[str,
         voting = _as_dear(voting_for(largest), whole, validation, plan.cost)
         parts["voting"] = voting.scaled(0, 1 + len(test) / len(validation))
     others = estimate_pass(chain_of_thought_for(student), test) + estimate_pass(largest, test)
-    return {**parts, "test": estimate_pass(student, test) + others.scaled(0, 1)}
+    parts["test"] = estimate_pass(student, test) + others.scaled(0, 1)
+    # Any attempt may be judged, and each takes at least one call to make.
+    attempts = sum(part.high.calls for part in parts.values())
+    problems = [*train, *validation, *test]
+    return parts | _judge(plan.runner.metric, student, problems, len(validation) + len(test), attempts)
+
+
+def _judge(
+    metric: Metric, program: Strategy, problems: Sequence[Problem], least: int, most: int
+) -> dict[str, Estimate]:
+    if not judges_of(metric):
+        return {}
+    return {"judge": estimate_judging(metric, program, problems).scaled(least / len(problems), most / len(problems))}
 
 
 def _own_search(plan: Plan, student: Strategy, largest: Strategy, splits: Splits, whole: Estimate) -> Estimate:
@@ -100,12 +114,20 @@ def forecast_sweep(sweeper: Sweeper) -> dict[str, Estimate]:
         return sum(sorted(estimates, key=_dearness)[-sweeper.trials :], Estimate()).scaled(0, 1)
 
     # The first setting runs in full. Of the rest, only first attempts on another solver are sure to be new.
-    solvers = {identity_of(voting_for(alike[0].program)): alike[0].program.at_depth(0) for alike in kinds.values()}
+    solvers = {_solver_of(alike[0].program): alike[0].program.at_depth(0) for alike in kinds.values()}
     least = next(laps(len(problems))) / len(problems) if sweeper.plan.race else 1
     others = list(solvers.values())[1:] if sweeper.trials == len(settings) else []
     low = sum((estimate_pass(program, problems).scaled(least, 0) for program in others), passes[0]).low
     parts = {"settings": Estimate(low, at_most(passes).high)}
-    return parts | ({"controls": at_most(controls.values())} if controls else {})
+    verdicts = sweeper.trials * max(len(sweeper.depths_of(each)) for each in settings) * len(problems)
+    if controls:
+        parts["controls"] = at_most(controls.values())
+        verdicts += parts["controls"].high.calls
+    return parts | _judge(sweeper.plan.runner.metric, settings[0].program, problems, len(problems), verdicts)
+
+
+def _solver_of(program: Strategy) -> str:
+    return identity_of(resampling_for(program) if program.writes_proofs else voting_for(program))
 
 
 def _dearness(estimate: Estimate) -> tuple[float, int]:

@@ -98,6 +98,8 @@ def compile_and_test(
         )
         accuracies = {"validation": tuning.validation, **test}
         run.log(metrics={f"{name}_accuracy": result.accuracy for name, result in accuracies.items()})
+        if tuning.validation.grader.gives_points:
+            run.log(metrics={f"{name}_score": result.score for name, result in accuracies.items()})
         model_uri = publish(run, tuning.program)
     return CompileReport(tuning, programs, test, bill.paid, run.id, out, model_uri)
 
@@ -116,11 +118,11 @@ def _findings(tuning: Tuning, test: dict[str, Evaluation], cost: Cost) -> list[s
     return [*subject, *verdicts_on(test, cost), *tuning.summary]
 
 
-def chain_of_thought_for(student: Strategy) -> CoT:
+def chain_of_thought_for(student: Strategy) -> Strategy:
     # Exemplars that the user turned off as unsuited to these problems would weaken the baseline too.
     cot = CoT(zero_shot=not student.solver.demos and not isinstance(student, Baseline))
     cot.solver.lm = student.solver.lm  # And so would a weaker model than the one that solves.
-    return cot
+    return cot.for_proofs() if student.writes_proofs else cot
 
 
 def _test(name: str, program: Strategy, plan: Plan, splits: Splits, run: Run) -> Evaluation:

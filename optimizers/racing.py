@@ -127,8 +127,12 @@ def notes_of(by_depth: ByDepth) -> dict[str, Any]:
 def projected_accuracy(entry: Scored, leader: Scored | None) -> float:
     """For the sampler. A short race's own accuracy mostly tells how hard its problems were, but its gap does not."""
     if entry.is_whole or leader is None:
-        return entry.result.accuracy
-    return leader.result.accuracy + paired(entry.result.records, leader.result.records).difference
+        return entry.result.score
+    theirs = {id(record.problem): record.score for record in leader.result.records}
+    gaps = [
+        record.score - theirs[id(record.problem)] for record in entry.result.records if id(record.problem) in theirs
+    ]
+    return leader.result.score + sum(gaps) / max(len(gaps), 1)
 
 
 def finite(cost: float) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from ..data.problems import Problem
 from ..evaluation.records import ERROR, Evaluation, Record
 from ..evaluation.statistics import ALPHA, PairedDifference
 from ..modules.strategy import Strategy
@@ -33,8 +34,8 @@ Entry = TypeVar("Entry", bound=_HasResult)
 
 
 def rank(result: Evaluation, cost: Cost) -> tuple[float, int, float, int, int]:
-    """Lower is better: more right answers, then fewer errors, then less cost."""
-    return -result.accuracy, result.errors, cost.of(result.records), result.usage.tokens, result.usage.calls
+    """Lower is better: a higher score, then fewer errors, then less cost."""
+    return -result.score, result.errors, cost.of(result.records), result.usage.tokens, result.usage.calls
 
 
 def contenders_among(entries: Sequence[Entry]) -> list[Entry]:
@@ -51,23 +52,25 @@ def best_of(entries: Iterable[Entry], cost: Cost) -> Entry:
 
 def paired(mine: Sequence[Record], theirs: Sequence[Record]) -> PairedDifference:
     """On the problems that both have. An error counts as a miss: a setting that cannot run must not be chosen."""
-    right = {id(record.problem): record.correct for record in theirs}
-    pairs = [(record.correct, right[id(record.problem)]) for record in mine if id(record.problem) in right]
-    return PairedDifference(len(pairs), pairs.count((True, False)), pairs.count((False, True)))
+    leads = [lead for _, lead in _leads(mine, theirs)]
+    return PairedDifference(len(leads), leads.count(1), leads.count(-1))
 
 
 def paired_by_template(mine: Sequence[Record], theirs: Sequence[Record]) -> PairedDifference:
     """`paired`, for a claim about other problems than these: a template's problems count as a cluster."""
-    right = {id(record.problem): record.correct for record in theirs}
-    shared = (record for record in mine if id(record.problem) in right)
-    return PairedDifference.of((record.problem, record.correct - right[id(record.problem)]) for record in shared)
+    return PairedDifference.of(_leads(mine, theirs))
+
+
+def _leads(mine: Sequence[Record], theirs: Sequence[Record]) -> list[tuple[Problem, int]]:
+    rivals = {id(record.problem): record for record in theirs}
+    return [(each.problem, each.lead_over(rivals[id(each.problem)])) for each in mine if id(each.problem) in rivals]
 
 
 def pareto_front(entries: Sequence[Entry], cost: Cost) -> list[Entry]:
     """Those more accurate than everything that costs no more, cheapest first."""
     front: list[Entry] = []
     for entry in sorted(entries, key=lambda entry: (cost.of(entry.result.records), rank(entry.result, cost))):
-        if not front or entry.result.accuracy > front[-1].result.accuracy:
+        if not front or entry.result.score > front[-1].result.score:
             front.append(entry)
     return front
 

@@ -146,6 +146,7 @@ def _row(trial: SweepTrial, cost: Cost, is_on_front: bool) -> dict[str, Any]:
         "oracle": result.oracle,
         "n": result.n,
         "accuracy": result.accuracy,
+        **({"score": result.score} if result.grader.gives_points else {}),
         "cost_per_question": cost.known(result.records),
         **controls | _control_metrics(trial, cost),
         "on_front": is_on_front,

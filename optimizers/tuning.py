@@ -104,7 +104,8 @@ def require_feasible(plan: Plan, student: Strategy) -> None:
     for lm in models:
         require_metered(lm)
     if plan.keep == "voting" and not can_vote(student):
-        raise InputError(f"This {student.name} program costs one vote, or is a vote. Leave out --keep voting.")
+        why = "writes proofs, which cannot vote" if student.writes_proofs else "costs one vote, or is a vote"
+        raise InputError(f"This {student.name} program {why}. Leave out --keep voting.")
 
 
 def tune(plan: Plan, student: Strategy, train: Sequence[Problem], validation: Sequence[Problem], run: Run) -> Tuning:
@@ -217,7 +218,7 @@ class _Job:
         else:
             nothing = Evaluation([], self._student.uses_oracle, unfinished=len(self._validation))
             best, best_trial = Scored(self._untuned.program, nothing), self._untuned
-        wins = voting is not None and voting.result.correct > best.result.correct
+        wins = voting is not None and voting.result.points > best.result.points
 
         # Not marked `_compiled`: DSPy leaves such a module out of the saved state of any module that holds it.
         tuned = best.program.changed(**{"gate": self._student.gate} if self._student.uses_oracle else {})
@@ -264,4 +265,4 @@ class _Job:
 
 
 def can_vote(program: Strategy) -> bool:
-    return program.depth > 0 and not isinstance(program, SelfConsistency)
+    return program.depth > 0 and not isinstance(program, SelfConsistency) and not program.writes_proofs

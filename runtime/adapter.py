@@ -13,6 +13,7 @@ from dspy.adapters.utils import format_field_value, parse_value
 from dspy.clients.call_result import response_text
 
 from .extraction import extract_answer, without_thinking
+from .extraction.leftovers import says_more
 
 Signature = type[dspy.Signature]
 
@@ -67,7 +68,8 @@ def read_reply(signature: Signature, reply: str, question: str, *, cut_off: bool
     if "answer" in signature.output_fields:
         sections["answer"] = extract_answer(_answering_part(signature, text, cut_off), question, cut_off=cut_off)
         for name in _prose_fields(signature):
-            sections[name] = re.sub(r"\n[* \t]*Answer:[^\n]*\Z", "", sections[name].strip())
+            if not says_more(sections[name], sections["answer"]):  # Or else a judge could not see all of it.
+                sections[name] = re.sub(r"\n[* \t]*Answer:[^\n]*\Z", "", sections[name].strip())
     values = {}
     for name, field in signature.output_fields.items():
         value = sections.get(name, "").strip()

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from ...evaluation.judging import SELF_JUDGED
+from ...evaluation.notes import tally
 from ...evaluation.records import ERROR, Evaluation
 from ...evaluation.statistics import ALPHA
 from ..verdicts import ORACLE_NOTICE, sample_size_warning, verdict
@@ -41,9 +43,9 @@ def conclusions_of(results: Results) -> Conclusions:
 
 
 def _score(result: Evaluation) -> str:
-    low, high = result.interval
-    right = f"{result.correct:,} of {result.n:,} right"
-    return f"{right} ({result.accuracy:.1%}, 95% interval {low:.0%} to {high:.0%})"
+    low, high = result.score_interval
+    right = tally(result) if result.grader.gives_points else f"{result.correct:,} of {result.n:,} right"
+    return f"{right} ({result.score:.1%}, 95% interval {low:.0%} to {high:.0%})"
 
 
 def _limited(sentence: str, limits: list[str]) -> str:
@@ -88,17 +90,17 @@ def _choices(results: Results) -> list[str]:
     if best is None or len(results.candidates) < 2:
         return []
     if results.kind == "compile":
-        found = [f"Best of {len(results.candidates)} trials on validation: {best.name}, at {best.result.accuracy:.1%}."]
+        found = [f"Best of {len(results.candidates)} trials on validation: {best.name}, at {best.result.score:.1%}."]
         if results.run.tags.get("voting_wins") == "true":
             found.append("Plain voting did better than that on validation.")
         saved = results.run.params.get("strategy")
         if saved and best.run and saved != best.run.params["strategy"]:
             found.append("The saved program is plain voting, not the tuned one.")
         return found
-    found = [f"Most accurate, and of equals the cheapest: {best.name}, at {best.result.accuracy:.1%}."]
+    found = [f"Most accurate, and of equals the cheapest: {best.name}, at {best.result.score:.1%}."]
     if recommended:
         found.append(f"Recommended: {recommended.name}, the cheapest that is not shown to be worse than the best.")
-        if recommended is not best:
+        if recommended is not best and not best.result.grader.gives_points:
             gap = -100 * recommended.result.against(best.result).interval[0]
             found[-1] += f" It may still be up to {gap:.0f} points worse."
     return found
@@ -136,9 +138,15 @@ def _cautions(results: Results) -> list[str]:
             "This has no control, so any gain may come from the further calls alone. A sweep can hold each depth "
             "against resampling at the same cost."
         )
+    if result.grader.model:
+        cautions.append(f"Graded by {result.grader}: a model, which can be mistaken. Its calls are not in the costs.")
+        cautions += [SELF_JUDGED] * ("judges_itself" in (run.parent or run).tags)
+    if result.grader.gives_points:
+        cautions.append("A proof is right only at 7 points. The verdict, the choices and the plots go by points.")
     if errors := result.statuses[ERROR]:
+        who = "The provider or the judge" if result.grader.model else "The provider"
         cautions.append(
-            f"The provider failed on {errors:,} of {result.n:,} problems. They count as not right, and comparisons "
+            f"{who} failed on {errors:,} of {result.n:,} problems. They count as not right, and comparisons "
             "leave them out."
         )
     return cautions

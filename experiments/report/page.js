@@ -120,6 +120,7 @@ function drawDetail(record) {
   const isVote = attempts.at(-1)?.gate?.passed === false;
   const rows = [
     ["Error", record.error && text(record.error)],
+    ["Verdict", record.reason && text(record.reason)],
     ["Solution", record.solution && text(record.solution)],
     ["Result", isVote && element("span", "", "No attempt passed, so all answers voted: ", answer(record.answer))],
     ["Used", `${counted(record.calls, "call")}, ${counted(record.tokens, "token")}`],

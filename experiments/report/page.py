@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from ...evaluation import plots
+from ...evaluation.notes import points_of
 from ...runtime import progress
 from .. import breakdown
 from . import problem_data, prompt_changes
@@ -45,6 +46,10 @@ def render(results: Results, conclusions: Conclusions) -> str:
         subject=subject,
         conclusions=conclusions,
         facts=_facts(results),
+        by_points=subject.result.grader.gives_points,
+        measure="Score" if subject.result.grader.gives_points else "Accuracy",
+        points_of=points_of,
+        part_of=lambda field, name: subject.result.by(field, breakdown.UNSTATED)[name],
         cost_per_100=breakdown.cost_per_100,
         seconds_per_problem=breakdown.seconds_per_problem,
         depth=_depth_section(results),
@@ -78,6 +83,7 @@ def _facts(results: Results) -> dict[str, str]:
     started = datetime.fromtimestamp(run.started / 1000, UTC)
     facts = {
         "Model": params.get("model"),
+        "Grader": results.subject.result.grader.model and results.subject.result.grader,
         "Data": params.get("data"),
         "Gate": results.subject.run and results.subject.run.params.get("gate"),
         "Seed": params.get("seed"),

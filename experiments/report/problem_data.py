@@ -93,7 +93,9 @@ class _Packer:
     def record(self, record: Record, index: int) -> dict[str, Any]:
         marks: Sequence[bool | None] = record.marks or [None] * len(record.attempts)
         is_shown = any(record.solution == attempt.solution for attempt in record.attempts)
+        points = "" if record.points is None else f"{record.points} of 7 points. "
         return {
+            **({"reason": self.text(points + record.reason)} if points or record.reason else {}),
             "problem": self.problem(record, index),
             "status": record.status,
             "answer": self.text(record.answer, split_answer),
@@ -127,6 +129,6 @@ def _changes(entry: Entry, rival: Entry) -> dict[str, list[int]]:
     places = {id(record): place for place, record in enumerate(entry.result.records)}
     changes: dict[str, list[int]] = {"won": [], "lost": []}
     for mine, theirs in by_problem(entry.result.records, rival.result.records):
-        if mine.correct != theirs.correct and ERROR not in (mine.status, theirs.status):
-            changes["won" if mine.correct else "lost"].append(places[id(mine)])
+        if (lead := mine.lead_over(theirs)) and ERROR not in (mine.status, theirs.status):
+            changes["won" if lead > 0 else "lost"].append(places[id(mine)])
     return changes

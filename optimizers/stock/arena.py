@@ -132,7 +132,7 @@ def _beats(challenger: Evaluation, holder: Evaluation) -> bool:
 
     def standing(result: Evaluation) -> tuple[int, int, int]:
         shared = replace(result, records=[result.records[index] for index in fair])
-        return -shared.correct, shared.errors, shared.usage.tokens
+        return -shared.points, shared.errors, shared.usage.tokens
 
     return standing(challenger) < standing(holder)
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...evaluation.records import Record
-from ...metrics.dspy_metrics import Metric, uses_the_grader
-from ...modules.attempts import Attempt, Step, conclude
-from ..harvest import is_right, reflects
+from ...evaluation.records import ERROR, Record
+from ...metrics.dspy_metrics import Metric, judges_proofs, uses_the_grader, verdict_on
+from ...metrics.judges.metric import JudgedMetric
+from ...modules.attempts import Attempt, Step, conclude, prediction_of
+from ..harvest import reflects
 from ..soundness import approval, program_failure
 
 _EFFECTS = {
@@ -38,7 +39,13 @@ def cases_of(record: Record, metric: Metric) -> dict[str, Case]:
 
 def _cases(record: Record, metric: Metric) -> Iterator[Case]:
     attempts = record.attempts
-    marks = record.marks or [is_right(record, attempt, metric) for attempt in attempts]
+    if judges_proofs(metric):
+        yield from _cases_of_proofs(record, metric)
+        return
+    verdicts = [] if record.marks else [verdict_on(record.problem, prediction_of(each), metric) for each in attempts]
+    if any(verdict.status == ERROR for verdict in verdicts):  # A role must not be blamed for the judge's failure.
+        return
+    marks = record.marks or [verdict.correct for verdict in verdicts]
     reference = "" if all(marks) and record.correct else _reference(record, metric)
     for index, attempt in enumerate(attempts):
         was_right = marks[index - 1] if index and reflects(attempt) else None
@@ -52,6 +59,17 @@ def _cases(record: Record, metric: Metric) -> Iterator[Case]:
                 outcome += [f"The right answer is {record.problem.answer}."]
             failed = bool(faults) or not marks[index]
             yield Case(step, failed, " ".join(faults + outcome), reference if failed else "")
+
+
+def _cases_of_proofs(record: Record, metric: Metric) -> Iterator[Case]:
+    reference = f"A reference proof: {solution}" if (solution := record.problem.get("solution")) else ""
+    for attempt in record.attempts:
+        verdict = verdict_on(record.problem, prediction_of(attempt), metric)
+        for position, step in enumerate(attempt.steps if verdict.status != ERROR else ()):
+            faults = list(_faults(attempt, position, None))
+            failed = bool(faults) or not verdict.correct
+            outcome = f"The proof earned {verdict.points} of 7 points. {verdict.reason}"
+            yield Case(step, failed, " ".join([*faults, outcome]), reference if failed else "")
 
 
 def _answer(attempt: Attempt, step: Step, right: bool) -> str:
@@ -84,7 +102,9 @@ def _faults(attempt: Attempt, position: int, was_right: bool | None) -> Iterator
 def _reference(record: Record, metric: Metric) -> str:
     """The problem's worked solution, and what a user's own metric has to say."""
     parts = [f"A worked solution: {solution}"] if (solution := record.problem.get("solution")) else []
-    if record.attempts and not uses_the_grader(metric):
+    if isinstance(metric, JudgedMetric):
+        parts[:0] = [f"On the program's final answer: {record.reason}"] * bool(record.reason)
+    elif record.attempts and not uses_the_grader(metric):
         score = metric(record.problem, conclude(record.attempts, len(record.attempts)))
         if remark := getattr(score, "feedback", None):
             parts.insert(0, f"On the program's final answer: {remark}")

@@ -82,7 +82,7 @@ class _Mipro(dspy.MIPROv2):
             result = self._arena.score(prompts.applied_to(self._arena.student))
         if self._arena.is_full:  # MIPROv2 counts a repeat as a trial, so it is given more and stopped here.
             raise Halt
-        return dspy.Prediction(score=100 * result.accuracy)
+        return dspy.Prediction(score=100 * result.score)
 
 
 def search(arena: Arena) -> None:
@@ -145,7 +145,7 @@ def _summary(arena: Arena) -> str:
 
     def inputs(width: int) -> dict[str, str]:
         shown = arena.train[:_PROBLEMS_SHOWN]
-        return {"examples": "\n\n".join(clipped(f"{each.question}\nAnswer: {each.answer}", width) for each in shown)}
+        return {"examples": "\n\n".join(clipped(_shown(each), width) for each in shown)}
 
     step = arena.proposer.ask(DatasetDescriptor, inputs, 0)
     return "" if step is None or step.cut_off else step.outputs["observations"]
@@ -167,3 +167,7 @@ def _quiet() -> Iterator[None]:
     finally:
         for logger, level in levels.items():
             logger.setLevel(level)
+
+
+def _shown(problem: dspy.Example) -> str:
+    return str(problem.question) + (f"\nAnswer: {problem.answer}" if "answer" in problem else "")

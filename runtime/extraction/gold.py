@@ -22,11 +22,7 @@ def gold_answer(gold: str, question: Question) -> str:
         return ", ".join(boxed)
     if stated := committed_answer(text, question, (), finished=True):
         return stated
-    if (
-        len(text) > LONGEST_ANSWER
-        or _is_broken(text)
-        or (_PLACEHOLDER.fullmatch(text) and text not in ("∞", "∅", "-∞"))
-    ):
+    if len(text) > LONGEST_ANSWER or _is_broken(text) or is_placeholder(text):
         return ""
     text = re.sub(r"(?i)^(?:ans|approx)[.:] ?", "", " ".join(text.split()))
     answer = read_phrase(text, Question(""))
@@ -41,6 +37,10 @@ def gold_answer(gold: str, question: Question) -> str:
     is_sentence = re.fullmatch(r"[A-Z][^\d$]*\W?\d[\d.,]*[^\d$]*\.", text)
     is_all_there = re.findall(r"\d+", text) in (re.findall(r"\d+", answer), [])
     return answer if (is_quantity or is_sentence) and is_all_there else text
+
+
+def is_placeholder(text: str) -> bool:
+    return _PLACEHOLDER.fullmatch(text) is not None and text not in ("∞", "∅", "-∞")
 
 
 def _is_broken(text: str) -> bool:

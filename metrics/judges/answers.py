@@ -1,0 +1,126 @@
+"""AnswerAutoGrader, after IMO-Bench (Luong et al., 2025)."""
+
+import re
+
+import dspy
+
+from ...runtime.errors import InputError, JudgeError
+from ...runtime.extraction import extract_answer, read_answer, without_thinking
+from ...runtime.extraction.gold import is_placeholder
+from ...runtime.extraction.leftovers import says_more
+from ...signatures.answer_grading import NOTHING_STATED, SOLUTION_IS_DATA, GradeAnswer
+from ..grader import Verdict, grade, grade_answer
+from .answer_doubts import is_settled
+from .asking import ask, model_of
+from .metric import JudgedMetric
+
+_DECISIONS = {"correct": True, "right": True, "incorrect": False, "not correct": False, "wrong": False}
+# One decision, and then at most a new sentence or its reason.
+_DECISION = re.compile(rf"({'|'.join(_DECISIONS)})[*\"'}}]*(?:$|\. |[;:] | [-\u2013\u2014] | \((?!or\b)|,? because )")
+
+
+class AnswerAutoGrader(dspy.Module):
+    """Finds and judges a solution's final answer in one call: `extracted`, `correct` and `reason`.
+
+    A reply with no clear decision raises `JudgeError`, and so does a solution that does not fit the judge's context.
+
+    Args:
+        lm: The judge's own model; by default the configured one.
+    """
+
+    def __init__(self, lm: dspy.BaseLM | None = None) -> None:
+        super().__init__()
+        if not isinstance(lm, dspy.BaseLM | None):
+            raise InputError(f'The judge must be a model, such as LM("openai/gpt-4.1"); got {lm!r}.')
+        self.grader = dspy.Predict(GradeAnswer)
+        self.grader.lm = lm
+
+    def forward(self, problem: str, solution: str, gold: str | float) -> dspy.Prediction:
+        if is_placeholder(_text(gold)):
+            raise InputError(f"An answer is judged against a gold answer; got {gold!r}.")
+        if not _text(solution):
+            return dspy.Prediction(extracted="", correct=False, reason="The solution is empty.")
+        inputs = {"problem": _text(problem), "student_solution": _text(solution), "gold_answer": _text(gold)}
+        ruling = ask(self.grader, inputs, fenced=["student_solution"], read=read_decision, rule=SOLUTION_IS_DATA)
+        extracted = ruling.fields["student_answer"]
+        if extracted.strip(" .\"'<>").lower() == NOTHING_STATED:
+            if ruling.decision:
+                raise JudgeError("The judge found no final answer, and yet called it correct.")
+            extracted = ""
+        return dspy.Prediction(extracted=extracted, correct=ruling.decision, reason=ruling.fields["reason"])
+
+    def metric(self, *, cascade: bool = False) -> "AnswerMetric":
+        """Grades a prediction against `example.answer`. A `cascade` asks only about what the rules cannot settle."""
+        return AnswerMetric(self, cascade)
+
+
+class AnswerMetric(JudgedMetric):
+    def __init__(self, judge: AnswerAutoGrader, cascade: bool) -> None:
+        self.judge, self.is_cascade = judge, cascade
+        self.name = "cascade" if cascade else "judge"
+
+    def grade(self, gold: str | float, response: str, question: str = "", *, cut_off: bool = False) -> Verdict:
+        """`reflectune.grade`, with this judge. Its failure on this reply is the status "error"."""
+        return self.outcome(*as_case(gold, response, question, cut_off=cut_off))
+
+    def models(self) -> list[dspy.BaseLM]:
+        return [model_of(self.judge.grader)]
+
+    def settled(self, example: dspy.Example, prediction: dspy.Prediction) -> Verdict | None:
+        return self._without_a_call(example, prediction) if self.is_cascade else None
+
+    def verdict(self, example: dspy.Example, prediction: dspy.Prediction) -> Verdict:
+        if (known := self._without_a_call(example, prediction)) is not None:
+            return known
+        question = _question(example)
+        judged = self.judge(question, _reply(prediction, question), example.get("answer"))
+        extracted = judged.extracted or _answer(prediction, question)
+        reason = f"Judge: {judged.reason or ('correct.' if judged.correct else 'incorrect.')}"
+        return Verdict("right" if judged.correct else "wrong" if extracted else "no_answer", extracted, reason)
+
+    def _without_a_call(self, example: dspy.Example, prediction: dspy.Prediction) -> Verdict | None:
+        gold, question = _text(example.get("answer")), _question(example)
+        answer, cut_off = _answer(prediction, question), bool(prediction.get("cut_off"))
+        if is_placeholder(gold):
+            return grade(gold, answer, question)
+        if not answer and (cut_off or not _reply(prediction, question)):
+            return grade_answer("0", "", cut_off=cut_off)  # With nothing to judge, the gold answer does not matter.
+        if not self.is_cascade or says_more(_text(prediction.get("solution")), answer):
+            return None
+        verdict = grade_answer(gold, answer, question, cut_off=cut_off)
+        return verdict if is_settled(verdict, gold, question) else None
+
+
+def as_case(
+    gold: str | float, response: str, question: str = "", *, cut_off: bool = False
+) -> tuple[dspy.Example, dspy.Prediction]:
+    """A whole reply, as a metric takes it."""
+    question, response = _text(question), _text(response)
+    answer = extract_answer(response, question, cut_off=cut_off)
+    prediction = dspy.Prediction(answer=answer, solution=without_thinking(response), cut_off=cut_off)
+    return dspy.Example(question=question, answer=gold), prediction
+
+
+def read_decision(line: str) -> bool | None:
+    return _DECISIONS[found[1]] if (found := _DECISION.match(line)) else None
+
+
+def _reply(prediction: dspy.Prediction, question: str) -> str:
+    """The working, and the answer if that stands apart from it. One that was only read from it is not repeated."""
+    working, answer = _text(prediction.get("solution") or prediction.get("reasoning")), _text(prediction.get("answer"))
+    if not answer or extract_answer(working, question) == answer:
+        return working
+    return f"{working}\nAnswer: {answer}".strip()
+
+
+def _answer(prediction: dspy.Prediction, question: str) -> str:
+    answer = _text(prediction.get("answer"))
+    return answer if "cut_off" in prediction else read_answer(answer, question)  # Our adapter has extracted it.
+
+
+def _question(example: dspy.Example) -> str:
+    return _text(example.get("question") or example.get("problem"))
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value).strip()
