@@ -18,6 +18,7 @@ from .tables.reading import read_table
 from .tables.roles import ANSWER, QUESTION, SOLUTION, Role, key_of
 from .tables.table import Row, Table, columns_of, listed
 from .tables.values import text_of
+from .variants import KIND, LINKS, PROOF_FIELDS
 
 _LONGEST_BARE_ANSWER = 40
 # GSM-Symbolic's own files name a template by `original_id`. Of two headings for one field, the later wins.
@@ -52,24 +53,42 @@ def _problems(table: Table, columns: Columns) -> list[Problem]:
         raise InputError(f"{table.source} holds no problems. Give it a row for each, with a question and an answer.")
     questions = require_questions(table, QUESTION.named(columns.question), taken=[columns.answer or ""])
     solutions = find_column(table, SOLUTION.ranked_only() if table.kind == "json" else SOLUTION, questions.names)
-    answer_column = _answer_column(table, ANSWER.named(columns.answer), questions, solutions)
+    links, role = _links(table), ANSWER.named(columns.answer)
+    # Variants of proof problems have a reference solution, whose last box is no answer to be graded.
+    are_proofs = bool(links and solutions.names) and role.chosen is None and not role.among(table.columns)
+    answer_column = Column(table, ()) if are_proofs else _answer_column(table, role, questions, solutions)
     answers = Answers(answer_column)
-    groupings = _groupings(table, taken=[*questions.names, *answer_column.names])
+    taken = [*questions.names, *answer_column.names, *(name for column in links.values() for name in column.names)]
+    groupings = _groupings(table, taken)
     problems: list[Problem] = []
     for row in table.rows:
         if not (question := questions.text(row)):
             raise _lacking(table, row, "question")
         answer, solution = answers.gold(row), "" if solutions == answer_column else solutions.if_text(row)
-        if _is_worked(stated := answer or solution):
+        if _is_worked(stated := answer or solution) and not are_proofs:
             answer, solution = read_answer(stated, question), solution or stated
-        if not answer:
-            raise _lacking(table, row, "answer")
-        solution = re.sub(r"<<[^<>]*>>", "", solution.partition("####")[0]).strip()  # GSM8K's calculator notes
+        if not (solution if are_proofs else answer):
+            raise _lacking(table, row, "solution" if are_proofs else "answer")
+        if not are_proofs:
+            solution = re.sub(r"<<[^<>]*>>", "", solution.partition("####")[0]).strip()  # GSM8K's calculator notes
         details = {"solution": solution} if solution else {}
         details |= {field: text for field, name in groupings.items() if (text := text_of(row.cells.get(name)).strip())}
-        problems.append(make_problem(f"row-{len(problems)}", question, answer, **details))
+        details |= {field: text for field, column in links.items() if (text := column.text(row))}
+        if KIND in details and "original_question" not in details:
+            raise _lacking(table, row, "original_question for this variant")
+        problems.append(make_problem(f"row-{len(problems)}", question, answer or None, **details))
     answers.note_doubts()
     return problems
+
+
+def _links(table: Table) -> dict[str, Column]:
+    """In a file of variants, the columns that tie each to its original. There, `original_id` names no template."""
+    names = {key_of(name): name for name in table.columns}
+    if key_of(KIND) not in names:
+        return {}
+    return {
+        field: Column(table, (names[key_of(field)],)) for field in (*LINKS, *PROOF_FIELDS) if key_of(field) in names
+    }
 
 
 def _groupings(table: Table, taken: Collection[str]) -> dict[str, str]:

@@ -28,7 +28,8 @@ def question_digest(question: str) -> str:
 
 def digests(problem: Problem) -> set[str]:
     """What a program remembers of a problem. Variants of one question, with other numbers or choices, share one."""
-    return {question_digest(problem[field]) for field in ("question", "original_question") if problem.get(field)}
+    fields = ("question", "original_question", "root_question")
+    return {question_digest(problem[field]) for field in fields if problem.get(field)}
 
 
 def fingerprint(problems: Iterable[Problem]) -> str:

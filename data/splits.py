@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..runtime.errors import InputError
 from .problems import SPLITS, Problem, fingerprint, question_digest, question_key
+from .variants import families
 
 
 class Splits(NamedTuple):
@@ -34,9 +35,21 @@ def apart(problems: Iterable[Problem], others: Iterable[Problem]) -> list[Proble
 
 
 def thirds(problems: Sequence[Problem], seed: int) -> Splits:
-    shuffled = distinct(problems)
+    """A problem and its variants go to one split."""
+    return Splits(*([problem for family in third for problem in family] for third in _dealt(problems, seed)))
+
+
+def _dealt(problems: Sequence[Problem], seed: int) -> list[list[list[Problem]]]:
+    shuffled = families(distinct(problems))
     random.Random(seed).shuffle(shuffled)
-    return Splits(shuffled[0::3], shuffled[1::3], shuffled[2::3])
+    return [shuffled[start::3] for start in range(3)]
+
+
+def halves(problems: Sequence[Problem]) -> tuple[list[Problem], list[Problem]]:
+    """Every other problem, with its variants."""
+    groups = families(distinct(problems))
+    first, second = ([problem for family in groups[start::2] for problem in family] for start in range(2))
+    return first, second
 
 
 def thirds_by(field: str, problems: Iterable[Problem], seed: int) -> Splits:
@@ -80,15 +93,28 @@ def divide(problems: Sequence[Problem], sizes: Sequence[int], seed: int) -> Spli
     """Splits of `sizes`, shrunk to fit.
 
     Each is the start of its own third, so a larger compile reuses a smaller one's calls and keeps its test problems
-    for testing. Only a split that outgrows its third borrows from what the others leave.
+    for testing. Only a split that outgrows its third borrows from what the others leave. A problem and its
+    variants are never parted: those that do not fit their split are left out.
     """
-    pools = thirds(problems, seed)
-    sizes = shrink(sizes, sum(map(len, pools)))
-    spare = [problem for pool, size in zip(pools, sizes, strict=True) for problem in pool[size:]]
-    splits = [pool[:size] for pool, size in zip(pools, sizes, strict=True)]
+    pools = _dealt(problems, seed)
+    total = sum(len(family) for pool in pools for family in pool)
+    if (count := sum(map(len, pools))) < min(len(SPLITS), total):
+        raise InputError(
+            f"Compiling needs at least 3 different problems, to train, validate and test on. These {total} rows are "
+            f"variants of {count}, and a problem's variants stay in one split. Give it variants of more problems."
+        )
+    sizes = shrink(sizes, total)
+    splits: list[list[Problem]] = [[], [], []]
+    spare = []
+    for split, pool, size in zip(splits, pools, sizes, strict=True):
+        for family in pool:
+            if len(split) < size:
+                split += family[: size - len(split)]
+            else:
+                spare.append(family)
     for split, size in zip(splits, sizes, strict=True):
-        while len(split) < size:
-            split.append(spare.pop())
+        while len(split) < size and spare:
+            split += spare.pop()[: size - len(split)]
     return Splits(*splits)
 
 

@@ -17,9 +17,11 @@ class Cluster(NamedTuple):
 
 def cluster_of(problem: "Problem") -> Hashable:
     """A variant belongs with the question that it was made from, and a repeat with the question that it repeats."""
-    if original := problem.get("original_question"):
+    original, template = problem.get("root_question") or problem.get("original_question"), problem.get("template")
+    # A model's variant has its original's template, which is the wider cluster.
+    if original and not (problem.get("variant_kind") and template not in (None, "")):
         return " ".join(str(original).split())
-    if (template := problem.get("template")) not in (None, ""):
+    if template not in (None, ""):
         # Two sets may each have a template 7, but the levels and splits of one set share theirs.
         return data_set_of(problem), str(template)
     return " ".join(str(problem.get("question")).split())

@@ -6,7 +6,7 @@ import dspy
 from dspy.teleprompt import Teleprompter
 
 from ..data.problems import Problem
-from ..data.splits import distinct
+from ..data.splits import distinct, halves
 from ..evaluation.gold_check import report_unreadable_gold
 from ..evaluation.logbook import logged_command
 from ..evaluation.publishing import publish
@@ -110,7 +110,7 @@ def _report(tuning: Tuning) -> None:
 def _separate(
     train: list[Problem], valset: Iterable[Problem] | None, metric: Metric
 ) -> tuple[list[Problem], list[Problem]]:
-    validation = distinct(train)[1::2] if valset is None else checked_problems(valset, "valset", metric)
+    validation = halves(train)[1] if valset is None else checked_problems(valset, "valset", metric)
     train = distinct(train, apart_from=validation)
     if not train or not validation:
         raise InputError(
