@@ -9,7 +9,8 @@ turn_off_telemetry()
 
 if TYPE_CHECKING:
     from .data import load_problems
-    from .evaluation import estimate_pass, evaluate, evaluate_judge, evaluate_verifier, trace
+    from .evaluation import estimate_pass, evaluate, evaluate_judge, evaluate_verifier, evolve_task, trace
+    from .evolution import CustomTask, make_task
     from .experiments import compare, estimate_study, rank_table, robustify, run_study, write_report
     from .metrics import AnswerAutoGrader, ProofAutoGrader, TooLongError, Verdict, answer_feedback, answer_match, grade
     from .modules import (
@@ -48,6 +49,7 @@ __all__ = [
     "Budget",
     "BudgetExceeded",
     "CoT",
+    "CustomTask",
     "Evolve",
     "InputError",
     "JudgeError",
@@ -83,9 +85,11 @@ __all__ = [
     "evaluate",
     "evaluate_judge",
     "evaluate_verifier",
+    "evolve_task",
     "grade",
     "load",
     "load_problems",
+    "make_task",
     "rank_table",
     "robustify",
     "run_study",
@@ -98,7 +102,8 @@ __getattr__ = lazy_names(
     __name__,
     {
         ".data": ("load_problems",),
-        ".evaluation": ("evaluate_judge", "estimate_pass", "evaluate", "evaluate_verifier", "trace"),
+        ".evaluation": ("evaluate_judge", "estimate_pass", "evaluate", "evaluate_verifier", "evolve_task", "trace"),
+        ".evolution": ("CustomTask", "make_task"),
         ".experiments": ("compare", "estimate_study", "rank_table", "robustify", "run_study", "write_report"),
         ".metrics": (
             "AnswerAutoGrader",

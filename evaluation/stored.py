@@ -154,10 +154,22 @@ class StoredRun:
                 f"Run {self} is a study, whose tables are in its artifact table.txt. Name one of its {len(cells)} "
                 f"cells, such as: {listed}."
             )
+        if self.tags.get("judged") == "proofs":
+            return (
+                f"Run {self} scored a judge on graded proofs, so it has no answers to problems. Its results are in its "
+                "table proofs.json. Name a run of a program that solves."
+            )
         if self.command == "verify" or "solutions.json" in self.tags.get("mlflow.loggedArtifacts", ""):
             return (
                 f"Run {self} scored a verifier on given solutions, so it has no answers to problems. Its results are "
                 "in its table solutions.json. Name a run of evaluate, sweep or a strategy's compile."
+            )
+        if self.command == "robustify":
+            return f"Run {self} made variants, and answered none. Evaluate a program on their file, and name that run."
+        if self.tags.get("command") == "evolve":
+            return (
+                f"Run {self} searched for a construction, so it has no answers to problems. `reflectune ui` shows its "
+                "score, best.json and plots, and compares it with other searches. Name a run of a program that solves."
             )
         if self.status == "RUNNING":
             return f"Run {self} has no results yet. Wait for it to end."

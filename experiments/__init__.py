@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from .ranks import rank_test
     from .report import write_report
     from .studies.running import estimate_study, run_study
+    from .variants.making import robustify
 
-__all__ = ["Comparison", "compare", "estimate_study", "rank_table", "rank_test", "run_study", "write_report"]
+__all__ = ["Comparison", "compare", "estimate_study", "rank_table", "rank_test", "robustify", "run_study", "write_report"]
 __getattr__ = lazy_names(
     __name__,
     {
@@ -20,5 +21,6 @@ __getattr__ = lazy_names(
         ".ranks": ("rank_test",),
         ".report": ("write_report",),
         ".studies.running": ("estimate_study", "run_study"),
+        ".variants.making": ("robustify",),
     },
 )

@@ -1,0 +1,1 @@
+"""Variants of problems: reworded, renamed, with a distractor, or with other numbers."""
