@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ..experiments.comparands import Comparand
     from ..experiments.comparison import Comparison, Loss, Pair
     from ..experiments.ranks import RankTest
+    from ..experiments.variant_drops import Drop
 
 _MOST_IDS = 8
 
@@ -26,6 +27,8 @@ def print_comparison(comparison: "Comparison") -> None:
         say()
     if comparison.symbolic_losses:
         _print_losses(comparison.symbolic_losses)
+    for drop in comparison.variant_drops:
+        _print_drop(drop)
     if comparison.ranking:
         print_ranking(comparison.ranking, str(comparison.ranked))
         say()
@@ -104,6 +107,26 @@ def _print_losses(losses: Sequence["Loss"]) -> None:
         for each in losses
     ]
     print_table(("Program", "Variants", "GSM8K", "Symbolic", "Symbolic loss", "95% interval", "Relative"), rows, 2)
+    say()
+
+
+def _print_drop(drop: "Drop") -> None:
+    say(f"{drop.plain.label}, from {drop.plain.data} to {drop.varied.data}, each variant against its own original:")
+    say()
+    kinds = {**drop.by_kind, "all": drop.overall} if len(drop.by_kind) > 1 else drop.by_kind
+    rows = [
+        (
+            kind,
+            *(f"{count:,}" for count in (each.paired.n, each.originals)),
+            *(f"{share:.1%}" for share in (each.on_originals, each.on_variants)),
+            f"{100 * each.drop:.1f} points",
+            "{:+.0f} to {:+.0f}".format(*(100 * end for end in each.interval)),
+        )
+        for kind, each in kinds.items()
+    ]
+    print_table(("Kind", "Variants", "Originals", "On originals", "On variants", "Drop", "95% interval"), rows)
+    say()
+    say(drop.verdict)
     say()
 
 

@@ -47,6 +47,13 @@ class Comparand:
     set_aside: int = 0
     origin: Origin = field(default_factory=Origin, repr=False)
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for runs of one program and model, whatever their problems."""
+        # The seed also draws the sample of problems, so it may well differ between two data sets.
+        options = {name: value for name, value in self.origin.model_options.items() if name != "seed"}
+        return self.program, self.model, self.origin.settings, options
+
     def figures(self) -> dict[str, Any]:
         cost = cost_per_100(self.result)
         return {

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..evaluation.statistics import FEWEST_CHANGES
 from .comparands import Comparand
+from .variant_drops import Drop, makers_of
 from .verdicts import ORACLE_NOTICE
 
 _CHOICES = {
@@ -18,7 +19,7 @@ class Caution(NamedTuple):
     text: str
 
 
-def cautions(groups: Sequence[Sequence[Comparand]]) -> Iterator[Caution]:
+def cautions(groups: Sequence[Sequence[Comparand]], drops: Sequence[Drop] = ()) -> Iterator[Caution]:
     oracles = {run.result.oracle for group in groups for run in group}
     if len(oracles) > 1:
         yield Caution(
@@ -34,6 +35,13 @@ def cautions(groups: Sequence[Sequence[Comparand]]) -> Iterator[Caution]:
         for run in group:
             yield from _of_run(run, run.label + where)
         yield from _of_problems(group, where)
+    for drop in drops:
+        if drop.unpaired:
+            yield Caution(
+                "unpaired",
+                f"Left out of the drop of {drop.plain.label}: {drop.unpaired:,} variants whose originals are not in "
+                f"its run on {drop.plain.data}.",
+            )
 
 
 def _of_ranks(runs: Sequence[Comparand]) -> Iterator[Caution]:
@@ -86,6 +94,12 @@ def _of_problems(group: Sequence[Comparand], where: str) -> Iterator[Caution]:
     if aside := [f"{run.set_aside:,} of {run.label}" for run in group if run.set_aside]:
         yield Caution(
             "common", f"Compared on the {result.n:,} problems in common{where}. Set aside: {'; '.join(aside)}."
+        )
+    if makers := makers_of(result):
+        yield Caution(
+            "model_made",
+            f"Model-made: the variants in {group[0].data} were made by {', '.join(makers)}. Their checks cannot prove "
+            "that each keeps its original's meaning, and a spoilt variant counts as a failure of the program.",
         )
     if 0 < len(result.clusters) < FEWEST_CHANGES:
         yield Caution(

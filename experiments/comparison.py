@@ -16,6 +16,7 @@ from .compare_cautions import Caution, cautions
 from .rank_grid import Cell, grid_table, require_ranked
 from .ranks import RankTest, rank_test
 from .sample_size import SampleSize, problems_to_settle
+from .variant_drops import Drop, variant_drops, why_no_drop
 from .verdicts import holm, verdict
 
 Source: TypeAlias = str | Evaluation
@@ -79,6 +80,7 @@ class Comparison:
     ranked: str | None
     ranking: RankTest | None
     cautions: list[Caution]
+    variant_drops: list[Drop] = field(default_factory=list)
 
     @property
     def runs(self) -> list[Comparand]:
@@ -91,6 +93,7 @@ class Comparison:
             "family_size": len(self.pairs),
             "oracle": any(run.result.oracle for run in self.runs),
             "symbolic_loss": [loss.figures() for loss in self.symbolic_losses],
+            "variant_drop": [drop.figures() for drop in self.variant_drops],
             "friedman": self.ranking and self.ranking.friedman,
             "critical_difference": self.ranking and self.ranking.critical_difference,
             "ranking": self.ranking and {"ranked": self.ranked, **self.ranking.figures()},
@@ -114,7 +117,8 @@ def compare(
         raise InputError(f"A comparison needs at least two runs, the baseline first; got {len(sources)}.")
     read = [read_comparand(source, place, label) for place, (label, source) in enumerate(sources, start=1)]
     groups = told_apart(_with_data_named(by_shared_problems(read, common)))
-    losses, notes = list(_losses(groups)), list(cautions(groups))
+    losses, drops = list(_losses(groups)), list(variant_drops(groups))
+    notes = list(cautions(groups, drops))
 
     ranked = rank or ("strategies" if len({run.program for group in groups for run in group}) > 1 else "models")
     try:
@@ -122,12 +126,14 @@ def compare(
     except InputError as error:
         if rank:
             raise
-        if len(groups) > 1 and not _says_something_of_each(groups, losses):
+        if len(groups) > 1 and not _says_something_of_each(groups, [*losses, *drops]):
+            if reason := why_no_drop(groups, drops):
+                raise InputError(reason) from None
             raise no_shared_problems(read, str(error) if len(read) > 2 else "") from None
         ranking = None
         if len(groups) > 1 and any(len(group) > 1 for group in groups):
             notes.append(Caution("not_ranked", str(error)))
-    return Comparison(groups, _pairs(groups), losses, ranked if ranking else None, ranking, notes)
+    return Comparison(groups, _pairs(groups), losses, ranked if ranking else None, ranking, notes, drops)
 
 
 def _labelled(runs: Iterable[object]) -> Iterator[tuple[str, object]]:
@@ -175,18 +181,15 @@ def _losses(groups: Sequence[Sequence[Comparand]]) -> Iterator[Loss]:
         runs = (run for group in groups for run in group if run.result.errors < run.result.n)
         return [run for run in runs if re.fullmatch(rf"{name}(:\w+)?( \([^()]*\))?( #\d+)?", run.data)]
 
-    def identity(run: Comparand) -> tuple[object, ...]:
-        # The seed also draws the sample of problems, so it may well differ between two data sets.
-        options = {name: value for name, value in run.origin.model_options.items() if name != "seed"}
-        return run.program, run.model, run.origin.settings, options
-
     for plain in on("gsm8k"):
         for symbolic in on("gsm-symbolic"):
-            if identity(plain) == identity(symbolic):
+            if plain.identity == symbolic.identity:
                 yield Loss(plain, symbolic, symbolic_loss(plain.result, symbolic.result))
 
 
-def _says_something_of_each(groups: Sequence[Sequence[Comparand]], losses: Sequence[Loss]) -> bool:
+def _says_something_of_each(groups: Sequence[Sequence[Comparand]], losses: Sequence[Loss | Drop]) -> bool:
     """Whether every run has another to be held against."""
-    in_a_loss = {run for loss in losses for run in (loss.plain, loss.symbolic)}
+    in_a_loss = {
+        run for each in losses for run in (each.plain, each.symbolic if isinstance(each, Loss) else each.varied)
+    }
     return all(len(group) > 1 or group[0] in in_a_loss for group in groups)
