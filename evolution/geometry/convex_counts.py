@@ -29,17 +29,17 @@ def collinear(signs: Array) -> list[int] | None:
 
 
 def _chains(points: Sequence[Sequence[int]], signs: Array, k: int) -> list[Array]:
-    """Item j counts the convex polygons of j + 3 points as [q, a, p]: a is the lexicographic least, and p then q come
+    """Item j counts the convex polygons of j + 3 points as [q, p, a]: a is the lexicographic least, and p then q come
     last, anticlockwise. Counts stay far below 2^53, so floats hold them exactly."""
     rank = np.argsort(sorted(range(len(points)), key=lambda index: tuple(points[index])))
     later = rank[:, None] < rank
     left = signs > 0
     # Points later than a lie in a half-plane, where a left turn at a is the order by angle.
-    fans = left & later.T[:, :, None] & later
-    onward = left.transpose(1, 0, 2).astype(float)
+    fans = left.transpose(1, 0, 2) & later.T[:, None] & later.T
+    onward = left.astype(float)
     chains = [fans.astype(float)]
     for _ in range(k - 3):
-        chains.append((chains[-1] @ onward).transpose(2, 1, 0) * fans)
+        chains.append((onward @ chains[-1]).transpose(1, 0, 2) * fans)
     return chains
 
 
@@ -54,8 +54,8 @@ def find_convex(points: Sequence[Sequence[int]], k: int) -> list[int]:
     *shorter, longest = _chains(points, signs, k)
     if not longest.any():
         return []
-    last, anchor, before = (int(index) for index in np.unravel_index(longest.argmax(), longest.shape))
+    last, before, anchor = (int(index) for index in np.unravel_index(longest.argmax(), longest.shape))
     polygon = [before, last]
     for chain in reversed(shorter):
-        polygon.insert(0, int((chain[polygon[0], anchor] * (signs[:, polygon[0], polygon[1]] > 0)).argmax()))
+        polygon.insert(0, int((chain[polygon[0], :, anchor] * (signs[:, polygon[0], polygon[1]] > 0)).argmax()))
     return [anchor, *polygon]

@@ -27,30 +27,30 @@ def sweep(points: Array, k: int) -> tuple[Array, Array]:
     ranks[1][ordered] = cells - ranks[0][ordered]
     ranks += ranks.transpose(0, 2, 1)
 
+    # bends[flip, q, r, p] is 1 if p, q, r is a cup. Seen from the right, a cup's slopes fall.
     both = np.array([slopes, -slopes])
-    bends = ((both[:, :, :, None] < both[:, :, None, :]) & ordered.T[:, :, None] & ordered[:, None]).astype(np.float32)
-    # From the right, a cup's slopes fall.
+    bends = ((both[:, :, :, None] > both[:, :, None]) & ordered[:, :, None] & ordered.T[:, None]).astype(np.float32)
     mirrored = bends[:, split:, split:, split:][:, ::-1, ::-1, ::-1].transpose(0, 1, 3, 2)
     from_left, from_right = _cups(bends, split, k), _cups(np.ascontiguousarray(mirrored), n - split, k)
-    spanning = from_left[:, :, split:].sum(axis=4)[:, :, ::-1]
-    left = _Side(from_left[:, :, :split, :, :split], ranks[:, :split, :split])
+    spanning = (np.ones(n, dtype=np.float32) @ from_left[:, :, split:])[:, :, ::-1]
+    left = _Side(from_left, ranks[:, :split, :split])
     right = _Side(from_right, ranks[:, split:, split:][:, ::-1, ::-1])
 
-    counts = left.as_end(cells, k) + right.as_end(cells, k)
+    counts = left.as_end(cells) + right.as_end(cells)
     if 0 < split < n:
         counts += _between(left, right, spanning, ranks[:, :split, split:][:, :, ::-1], cells, k)
     return crossings[order], counts
 
 
 def _cups(bends: Array, starts: int, k: int) -> Array:
-    """Counts of cups, as [edges, flip, last, first, last but one]. A cup of one point is its own last but one."""
+    """Counts of cups, as [edges, flip, last, last but one, first]. A cup of one point is its own last but one."""
     n = bends.shape[1]
-    cups = np.zeros((k - 1, 2, n, starts, n), dtype=np.float32)
+    cups = np.zeros((k - 1, 2, n, n, starts), dtype=np.float32)
     first = np.arange(starts)
     cups[0][:, first, first, first] = 1
     cups[1][:, :, first, first] = np.arange(n)[:, None] > first
     for edges in range(2, k - 1):
-        cups[edges] = (cups[edges - 1] @ bends).transpose(0, 3, 2, 1)
+        np.matmul(bends, cups[edges - 1], out=cups[edges].transpose(0, 2, 1, 3))
     return cups
 
 
@@ -59,21 +59,23 @@ class _Side:
 
     def __init__(self, cups: Array, ranks: Array) -> None:
         index = np.arange(ranks.shape[1])
-        self.last, before = np.nonzero(index[:, None] >= index)
-        self.cups = cups[:, :, self.last, :, before].transpose(2, 0, 1, 3)  # [flip, last edge, edges, first]
+        last, before = np.nonzero(index[:, None] >= index)
+        order = np.argsort(ranks[0, last, before])
+        self.last, before = last[order], before[order]
         self.opens = ranks[:, self.last, before]  # The first cell in which the new point extends the cup.
+        self.cups = cups.transpose(1, 2, 3, 0, 4)[:, self.last, before]  # [flip, last edge, edges, first]
 
-    def as_end(self, cells: int, k: int) -> Array:
+    def as_end(self, cells: int) -> Array:
         """Polygons in which the new point is leftmost or rightmost."""
-        if not len(self.last):
+        size = self.cups.shape[3]
+        if not size:
             return np.zeros(cells)
-        reaching = []
-        for cups, opens in zip(self.cups, self.opens, strict=True):
-            order = np.argsort(opens)
-            reaching.append(
-                np.cumsum(cups[order], axis=0)[np.searchsorted(opens[order], np.arange(cells), "right") - 1]
-            )
-        return np.einsum("cea,cea->c", reaching[0], reaching[1][::-1, ::-1], dtype=float)
+        # The cups of one point come first, and are open everywhere. The rest open from below as the caps close.
+        cups = np.cumsum(self.cups[0], axis=0)[size - 1 :]
+        caps = np.cumsum(self.cups[1], axis=0)
+        caps = caps[-1] + caps[size - 1] - caps[size - 1 :]
+        counts = np.einsum("cea,cea->c", cups, caps[:, ::-1]).astype(float)
+        return counts[np.searchsorted(self.opens[0, size:], np.arange(cells), "right")]
 
 
 def _between(left: _Side, right: _Side, spanning: Array, ranks: Array, cells: int, k: int) -> Array:
