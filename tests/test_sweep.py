@@ -296,6 +296,6 @@ def test_a_late_worker_pays_for_nothing_and_leaves_the_next_run_fresh(cli, serve
 
 
 def test_a_range_with_too_many_values_is_refused_and_never_cut_short(cli, server):
-    outcome = cli("sweep", "--depth", "0..1000", *server.flags)
+    outcome = cli("sweep", "--vary", "gate.samples=1..1001", *server.flags)
     assert (outcome.code, server.requests) == (2, [])
     assert "more than 1,000 values" in outcome.err
