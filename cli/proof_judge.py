@@ -1,11 +1,19 @@
 """`evaluate` and `compile`, where the program is a judge of proofs and the data are graded proofs."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from typer import Context
 
+from ..runtime.errors import InputError
+from . import options as opt
+from .output import print_estimate, print_footer, print_json, print_partial, say
+from .spending import until_budget
+
 NAME, BENCHMARK = "proof-grader", "imo-gradingbench"
+
+_TUNING = {"out", "optimizer", "teacher", "effort", "train_size", "val_size", "test_size", "trials", "max_exemplars"}
 
 
 def is_meant(program: str, data: str) -> bool:
@@ -13,19 +21,76 @@ def is_meant(program: str, data: str) -> bool:
 
 
 def evaluate(context: Context) -> None:
-    from .proof_judge_commands import evaluate
+    from ..evaluation.judge_scoring import estimate_judging, evaluate_judge
+    from .proof_judge_output import print_measures
+    from .proof_judge_setup import JudgeCommand
 
-    evaluate(context)
+    command, given = JudgeCommand(context, {"split"}), context.params
+    with command.running() as (judge, _):
+        rows = command.source.problems(given["split"], rows=opt.parse_rows(given["rows"]), limit=given["limit"])
+        if given["dry_run"]:
+            return print_estimate({NAME: estimate_judging(judge, rows)}, given["as_json"], command.spending)
+        settings = {"concurrency": given["concurrency"], "experiment": given["experiment"]}
+        found, stop = until_budget(lambda: evaluate_judge(judge, rows, **settings))
+
+    if given["as_json"]:
+        print_json({**found.figures(), "data": rows[0].source, **command.spending.figures(stop)})
+    else:
+        if found.result.n:
+            print_measures({NAME: found.result})
+        if found.tuned_on:
+            say(f"Not a held-out score: the judge was tuned on the problems of {found.tuned_on} of these proofs.")
+        print_partial(found.result.n, found.result.unfinished, "proofs")
+        print_footer(found.paid, found.run_id, command.spending)
+    if stop:
+        raise stop
+    return None
 
 
 def compile(context: Context) -> None:
-    from .proof_judge_commands import compile
+    from ..optimizers.effort import effort_named
+    from ..optimizers.judges.tuner import JudgeTuner
+    from ..optimizers.plan import optimizers_in
+    from ..runtime.files import require_writable
+    from ..runtime.local.catalog import is_local
+    from ..runtime.progress import notify
+    from .proof_judge_output import compile_document, print_compile
+    from .proof_judge_setup import JudgeCommand
 
-    compile(context)
+    command, given = JudgeCommand(context, _TUNING), context.params
+    if given["max_exemplars"] is not None and set(optimizers_in(given["optimizer"])) == {"gepa"}:
+        raise InputError("gepa tunes only instructions, so --max-exemplars has no effect. Leave it out.")
+    out = Path(given["out"]).expanduser() if command.is_given("out") else Path("judge.json")
+    with command.running() as (student, teacher):
+        model = student.active_lm().model
+        sized = ("train_size", "val_size", "test_size", "trials", "max_exemplars")
+        size = effort_named(given["effort"], is_local(model))
+        size = replace(size, **{name: given[name] for name in sized if given[name] is not None})
+        settings = {name: given[name] for name in ("optimizer", "seed", "concurrency", "experiment")}
+        tuner = JudgeTuner(trials=size.trials, max_exemplars=size.max_exemplars, teacher=teacher, **settings)
+        chosen = command.source.splits(size.sizes, rows=opt.parse_rows(given["rows"]), limit=given["limit"])
+        splits = tuner.held_apart(student, chosen)
+        if given["dry_run"]:
+            return print_estimate(tuner.estimate(student, splits), given["as_json"], command.spending)
+        require_writable(out, inputs=[Path(each).expanduser() for each in (given["data"], given["config"]) if each])
+        sizes = {name: len(rows) for name, rows in splits._asdict().items()}
+        notify(f"Compiling {NAME} on {model}. Proofs: {', '.join(f'{n} {name}' for name, n in sizes.items())}.")
+        # A judge that is there stays until the new one is whole: a resumed compile may have to start from it.
+        draft = out.with_name(f"{out.stem}.partial{out.suffix}") if out.exists() else out
+        report, stop = until_budget(lambda: tuner.compile_and_test(student, splits, out, draft))
+
+    if given["as_json"]:
+        summary = {"data": splits.test[0].source, "splits": sizes}
+        print_json({**summary, **compile_document(report), **command.spending.figures(stop)})
+    else:
+        print_compile(report, command.spending)
+    if stop:
+        raise stop
+    return None
 
 
 def _is_a_judges_file(path: Path) -> bool:
     try:
-        return bool(json.loads(path.read_text(encoding="utf-8-sig"))["format"] == "reflectune-judge")
+        return path.is_file() and json.loads(path.read_bytes())["format"] == "reflectune-judge"
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return False  # Whatever loads it as a program will say what is wrong.

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .errors import BudgetExceeded, InputError, ModelError, ReflectuneError
+from .errors import BudgetExceeded, InputError, JudgeError, ModelError, ReflectuneError
 from .lazy import lazy_names
 
 if TYPE_CHECKING:
@@ -11,7 +11,17 @@ if TYPE_CHECKING:
     from .lm import LM
     from .usage import Usage
 
-__all__ = ["LM", "Budget", "BudgetExceeded", "InputError", "MathAdapter", "ModelError", "ReflectuneError", "Usage"]
+__all__ = [
+    "LM",
+    "Budget",
+    "BudgetExceeded",
+    "InputError",
+    "JudgeError",
+    "MathAdapter",
+    "ModelError",
+    "ReflectuneError",
+    "Usage",
+]
 __getattr__ = lazy_names(
     __name__, {".adapter": ("MathAdapter",), ".budget": ("Budget",), ".lm": ("LM",), ".usage": ("Usage",)}
 )

@@ -19,10 +19,11 @@ EMPTY = "The proof is empty."
 
 _WORDS = SPELLINGS | {str(points): label for label, points in POINTS.items()}
 _ONE = rf"({'|'.join(sorted(_WORDS, key=len, reverse=True))})(?: ?/ ?7| out of 7)?(?: points?)?"
-# One grade, perhaps said twice, as in "almost (6/7)", and then at most a new sentence or a remark.
+# One grade, perhaps said twice, as in "almost (6/7)", and then at most a remark.
 _GRADE = re.compile(
-    rf"{_ONE}(?:[ *,:(\u2013\u2014-]+{_ONE}\)?)?[*\"']*(?:$|\. |[;:] | [-\u2013\u2014] | \((?!or\b|\d))"
+    rf"{_ONE}(?:[ *,:(\u2013\u2014-]+{_ONE}\)?)?[*\"']*(?:$|(?:[.;:] | [-\u2013\u2014] | \((?!\d))(.*))"
 )
+_NAMED = re.compile(rf"\b(?:{'|'.join(sorted(SPELLINGS, key=len, reverse=True))})\b")
 
 
 class ProofAutoGrader(dspy.Module):
@@ -86,6 +87,7 @@ class ProofAutoGrader(dspy.Module):
 
 class ProofMetric(JudgedMetric):
     name = ProofAutoGrader.name
+    judges_proofs = True
 
     def __init__(self, judge: ProofAutoGrader) -> None:
         self.judge = judge
@@ -102,24 +104,15 @@ class ProofMetric(JudgedMetric):
     def models(self) -> list[dspy.BaseLM]:
         return [self.judge.active_lm()]
 
-    def __call__(
-        self,
-        example: dspy.Example,
-        prediction: dspy.Prediction,
-        trace: Any = None,
-        pred_name: str | None = None,
-        pred_trace: Any = None,
-    ) -> float:
-        """When DSPy bootstraps, any score above 0 makes a demo, so there only full marks count."""
-        with dspy.context(trace=[]):  # The judge's call is no part of the program's trace.
-            verdict = self.verdict(example, prediction)
-        is_bootstrapping = trace is not None and pred_name is None
-        return float(verdict.correct) if is_bootstrapping else (verdict.points or 0) / FULL_MARKS
-
 
 def read_grade(line: str) -> str | None:
-    found = _GRADE.match(line)
-    labels = {_WORDS[word] for word in found.groups() if word} if found else set()
+    """A remark may not name another grade, nor follow a bare number, which may open a list."""
+    if (found := _GRADE.match(line)) is None:
+        return None
+    first, second, remark = found.groups()
+    if remark and first.isdigit() and not second:
+        return None
+    labels = {_WORDS[word] for word in (first, second, *_NAMED.findall(remark or "")) if word}
     return labels.pop() if len(labels) == 1 else None
 
 

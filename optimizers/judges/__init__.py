@@ -1,0 +1,1 @@
+"""Compiling a judge of proofs against human grades."""
