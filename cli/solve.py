@@ -68,7 +68,7 @@ def command(
         if data is None and value is not None:
             raise InputError(f"--{flag} applies to a file of questions. Leave it out, or use --data FILE.")
     if remember and data is not None:
-        raise InputError("--remember applies to one question. For a file, use `reflectune evolve --memory learn`.")
+        raise InputError("--remember applies to one question. For a file with answers, use `evolve --memory learn`.")
 
     from .setup import ModelChoice, ProgramChoice
 

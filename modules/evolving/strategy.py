@@ -52,6 +52,7 @@ class Evolve(Strategy):
     name = "evolve"
     checks: ClassVar = {"gate": optional_gate, "population": _check_population, "memory": check_memory}
     settings: RememberingSettings
+    _remembered: set[str]  # The digests in the provenance that the memory alone put there.
 
     def __init__(
         self,
@@ -201,7 +202,7 @@ class Evolve(Strategy):
 
     @provenance.setter
     def provenance(self, provenance: dict[str, Any]) -> None:
-        self._provenance, self._remembered = provenance, set[str]()
+        self._provenance, self._remembered = provenance, set()
         if "memory" in provenance and self.settings.values["memory"].expected:  # As a program file is loaded.
             self.settings.update(memory=unpacked(provenance["memory"]))
 
