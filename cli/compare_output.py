@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .output import _usd, print_other_outcomes, print_table, say
+from .output import _usd, print_other_outcomes, print_table, say, score_cells, score_headings
 
 if TYPE_CHECKING:
     from ..experiments.comparands import Comparand
@@ -44,14 +44,15 @@ def _print_runs(group: Sequence["Comparand"]) -> None:
     clusters = f", in {len(first.clusters):,} clusters of one template or question" * bool(first.clusters)
     say(f"On {first.n:,} problems from {group[0].data}{clusters}. Calls, tokens and cost are per 100 questions.")
     say()
-    header = ("Program", "Run", "Right", "Accuracy", "95% interval", "Calls", "Tokens", "Cost", "Seconds each")
-    print_table(header, map(_row, group), text_columns=2)
+    scores = score_headings(run.result for run in group)
+    header = ("Program", "Run", *scores, "Calls", "Tokens", "Cost", "Seconds each")
+    print_table(header, (_row(run, len(scores)) for run in group), text_columns=2)
     say()
     for field in BREAKDOWNS:
         parts = [by(run.result, field) for run in group]
         if len(parts[0]) > 1:
             rows = [
-                (same[0].name, f"{same[0].n:,}", *(f"{each.accuracy:.1%}" for each in same))
+                (same[0].name, f"{same[0].n:,}", *(f"{each.score:.1%}" for each in same))
                 for same in zip(*parts, strict=True)
             ]
             print_table((field.title(), "Problems", *(run.label for run in group)), rows)
@@ -59,16 +60,17 @@ def _print_runs(group: Sequence["Comparand"]) -> None:
     print_other_outcomes({run.label: run.result for run in group})
 
 
-def _row(run: "Comparand") -> list[str]:
+def _row(run: "Comparand", score_columns: int) -> list[str]:
     from ..experiments.breakdown import cost_per_100, seconds_per_problem
 
     result, cost, seconds = run.result, cost_per_100(run.result), seconds_per_problem(run.result)
+    right, *scores = score_cells(result)
     return [
         run.label,
         (result.run_id or "")[:8],
-        f"{result.correct}/{result.n}",
-        f"{result.accuracy:.1%}",
-        "{:.0%} to {:.0%}".format(*result.interval),
+        right,
+        *[""] * (score_columns - 1 - len(scores)),  # Only proofs have points.
+        *scores,
         f"{cost.calls:,.0f}" if cost else "unknown",
         f"{cost.tokens:,.0f}" if cost else "unknown",
         _usd(cost.usd) if cost and cost.usd is not None else "unknown",
@@ -83,7 +85,8 @@ def _print_pair(pair: "Pair") -> None:
     mine, theirs = cost_per_100(pair.run.result), cost_per_100(pair.baseline.result)
     if mine and theirs and theirs.tokens:
         say(f"  It uses {mine.tokens / theirs.tokens:,.2f} times the tokens.")
-    for name, ids in (("Fixed", pair.fixed_ids), ("Broken", pair.broken_ids)):
+    names = ("More points", "Fewer points") if pair.paired.by_points else ("Fixed", "Broken")
+    for name, ids in zip(names, (pair.fixed_ids, pair.broken_ids), strict=True):
         if ids:
             more = f" and {len(ids) - _MOST_IDS:,} more, which --json lists" * (len(ids) > _MOST_IDS)
             say(f"  {name}: {', '.join(ids[:_MOST_IDS])}{more}.")
@@ -117,7 +120,7 @@ def _print_drop(drop: "Drop") -> None:
     rows = [
         (
             kind,
-            *(f"{count:,}" for count in (each.paired.n, each.originals)),
+            *(f"{count:,}" for count in (each.n, each.originals)),
             *(f"{share:.1%}" for share in (each.on_originals, each.on_variants)),
             f"{100 * each.drop:.1f} points",
             "{:+.0f} to {:+.0f}".format(*(100 * end for end in each.interval)),

@@ -8,8 +8,6 @@ from typing import Any
 
 import dspy
 
-from ..data.benchmarks.imo_bench import PROOF_BENCH
-from ..data.catalog import DATA_SETS, name_of
 from ..data.sources import DataChoice
 from ..evaluation.judging import SELF_JUDGED, judges_itself, judges_of
 from ..metrics.dspy_metrics import Metric, answer_match, grader_of
@@ -51,7 +49,7 @@ class GraderChoice:
         cls, source: DataChoice, grader: str | None, judge_lm: str | None, judge_file: Path | None = None
     ) -> "GraderChoice":
         """Refuses a set that has neither answers nor proofs to write."""
-        proofs = source.is_named and DATA_SETS.get(name_of(str(source.source)) or "") is PROOF_BENCH
+        proofs = source.holds_proofs
         if not proofs:
             source.require_answers()
         return cls(grader, judge_lm, judge_file and judge_file.expanduser(), proofs)

@@ -11,6 +11,7 @@ from ..runtime import progress
 from ..runtime.errors import InputError, require_count, unknown_name
 from .benchmarks.any_set import FORM, PREFIX, HubSet
 from .benchmarks.benchmark import Benchmark
+from .benchmarks.imo_bench import PROOF_BENCH
 from .catalog import DATA_SETS, Generated, Subject, name_of
 from .files import Columns
 from .filters import Filter, Wanted
@@ -76,7 +77,19 @@ class DataChoice:
     def is_named(self) -> bool:
         return self._name is not None
 
+    @property
+    def holds_proofs(self) -> bool:
+        """Whether its problems ask for proofs: IMO-ProofBench's, or a file of their variants."""
+        if self.is_named:
+            return DATA_SETS.get(self._name or "") is PROOF_BENCH
+        return not any("answer" in problem for problem in self._origin.whole)
+
     def require_answers(self) -> None:
+        if not self.is_named and self.holds_proofs:
+            raise InputError(
+                f"{self.source} holds problems that ask for proofs, so there is no final answer to grade. Choose "
+                "problems with answers."
+            )
         entry = DATA_SETS.get(self._name or "")
         if isinstance(entry, Benchmark) and entry.lacks_answers:
             raise InputError(

@@ -20,6 +20,7 @@ class Group:
     errors: int
     accuracy: float
     interval: tuple[float, float]
+    score: float
 
 
 def by(result: Evaluation, field: str) -> list[Group]:
@@ -31,7 +32,7 @@ def by(result: Evaluation, field: str) -> list[Group]:
     if records.keys() <= {UNSTATED}:
         return []
     parts = {name: Evaluation(records[name], result.oracle) for name in sorted(records, key=_natural_order)}
-    return [Group(name, p.n, p.correct, p.errors, p.accuracy, p.interval) for name, p in parts.items()]
+    return [Group(name, p.n, p.correct, p.errors, p.accuracy, p.interval, p.score) for name, p in parts.items()]
 
 
 def _natural_order(name: str) -> tuple[bool, str]:

@@ -77,7 +77,10 @@ def _named(run: Comparand) -> str:
 
 
 def accuracies_without_errors(results: Sequence[Evaluation]) -> list[float]:
-    """On the problems where none met an error, so that an outage changes no rank. Empty if there are no such."""
+    """On the problems where none met an error, so that an outage changes no rank. Empty if there are no such.
+
+    For proofs they are shares of the points.
+    """
     failed = {problem_key(each.problem) for result in results for each in result.records if each.status == ERROR}
-    marks = [[each.correct for each in result.records if problem_key(each.problem) not in failed] for result in results]
+    marks = [[each.score for each in result.records if problem_key(each.problem) not in failed] for result in results]
     return [sum(each) / len(each) for each in marks] if all(marks) else []

@@ -29,6 +29,7 @@ def cautions(groups: Sequence[Sequence[Comparand]], drops: Sequence[Drop] = ()) 
         )
     elif True in oracles:
         yield Caution("oracle", ORACLE_NOTICE)
+    yield from _of_graders(groups, drops)
     yield from _of_ranks([run for group in groups for run in group] if len(groups) > 1 else [])
     for group in groups:
         where = f" on {group[0].data}" * (len(groups) > 1)
@@ -41,6 +42,24 @@ def cautions(groups: Sequence[Sequence[Comparand]], drops: Sequence[Drop] = ()) 
                 "unpaired",
                 f"Left out of the drop of {drop.plain.label}: {drop.unpaired:,} variants whose originals are not in "
                 f"its run on {drop.plain.data}.",
+            )
+
+
+def _of_graders(groups: Sequence[Sequence[Comparand]], drops: Sequence[Drop]) -> Iterator[Caution]:
+    """Sets that are only ranked together may each have the grader that suits them."""
+    for runs in [*groups, *([drop.plain, drop.varied] for drop in drops)]:
+        graders = {run.result.grader for run in runs}
+        if len(graders) > 1:
+            differ_in_prompts = len(set(map(str, graders))) < len(graders)
+            listed = "; ".join(
+                f"{run.label} on {run.data} by {run.result.grader}"
+                + f" with prompts {run.result.grader.prompts}" * (differ_in_prompts and bool(run.result.grader.prompts))
+                for run in runs
+            )
+            yield Caution(
+                "grader_mismatch",
+                f"Different graders: {listed}. A difference may be the graders' doing. Evaluate them again with one "
+                "grader and judge, which repeats none of the programs' calls.",
             )
 
 
@@ -82,9 +101,10 @@ def _of_run(run: Comparand, name: str) -> Iterator[Caution]:
             "choice. Confirm it on other problems.",
         )
     if result.errors:
+        who = "the provider or the judge" if result.grader.model else "the provider"
         yield Caution(
             "errors",
-            f"Errors: the provider failed on {result.errors:,} of the problems of {name}. They lower its accuracy, but "
+            f"Errors: {who} failed on {result.errors:,} of the problems of {name}. They lower its accuracy, but "
             "are left out of differences, ranks and costs. Evaluate it again to retry them.",
         )
 

@@ -52,6 +52,8 @@ class Pair:
             "holm_p_value": self.holm_p_value,
             "significant": self.holm_p_value < ALPHA,
             "oracle_mismatch": self.run.result.oracle != self.baseline.result.oracle,
+            "grader_mismatch": self.run.result.grader != self.baseline.result.grader,
+            "by_points": self.paired.by_points,
             "verdict": self.verdict,
             "to_settle": self.to_settle and vars(self.to_settle) | {"assumption": self.to_settle.assumption},
             "fixed_ids": self.fixed_ids,
@@ -157,11 +159,11 @@ def _pairs(groups: Sequence[Sequence[Comparand]]) -> list[Pair]:
     pairs = []
     for (first, run, paired), p_value in zip(tested, holm([each.p_value for *_, each in tested]), strict=True):
         changed = [
-            mine
+            (str(mine.problem.id), mine.lead_over(theirs))
             for mine, theirs in by_problem(run.result.records, first.result.records)
-            if mine.correct != theirs.correct and ERROR not in (mine.status, theirs.status)
+            if ERROR not in (mine.status, theirs.status)
         ]
-        fixed, broken = ([str(each.problem.id) for each in changed if each.correct is right] for right in (True, False))
+        fixed, broken = ([id for id, lead in changed if lead == way] for way in (1, -1))
         # At Holm's strictest level, which is the one to pass if the other pairs stay open.
         to_settle = problems_to_settle(paired, ALPHA / len(tested)) if p_value >= ALPHA and paired.n else None
         pairs.append(Pair(first, run, paired, p_value, fixed, broken, to_settle))

@@ -8,6 +8,7 @@ from ..data.problems import question_key
 from ..data.variants import KIND, is_variant
 from ..evaluation.records import ERROR, Evaluation, Record
 from ..evaluation.statistics import PairedDifference
+from ..metrics.grader import FULL_POINTS
 from .comparands import Comparand
 
 Pairs = Sequence[tuple[Record, Record]]
@@ -15,36 +16,40 @@ Pairs = Sequence[tuple[Record, Record]]
 
 @dataclass(frozen=True)
 class PairedDrop:
-    """An original counts once for each of its variants, so the two accuracies are over the same mix of problems."""
+    """An original counts once for each of its variants, so the two scores are over the same mix of problems.
 
-    paired: PairedDifference
+    A score is an accuracy, or for proofs a share of the points. `broken` and `fixed` count the variants that scored
+    less than their originals, and more.
+    """
+
+    n: int
     originals: int
+    clusters: int
+    broken: int
+    fixed: int
     on_originals: float
     on_variants: float
+    drop: float
+    interval: tuple[float, float]
 
     @classmethod
     def of(cls, pairs: Pairs) -> "PairedDrop":
         """From each original and its variant. The variants of one original, or of one template, are a cluster."""
-        paired = PairedDifference.of(
-            (old.problem if "template" in old.problem else new.problem, new.correct - old.correct) for old, new in pairs
+        # Each of a proof's points is won or lost like a problem, in the cluster of the others.
+        has_points = any(record.points is not None for pair in pairs for record in pair)
+        losses = PairedDifference.of(
+            (old.problem if "template" in old.problem else new.problem, (old.earned > point) - (new.earned > point))
+            for old, new in pairs
+            for point in range(FULL_POINTS if has_points else 1)
         )
-        before, after = (sum(record.correct for record in side) / len(pairs) for side in zip(*pairs, strict=True))
-        return cls(paired, len({question_key(old.problem.question) for old, _ in pairs}), before, after)
-
-    @property
-    def drop(self) -> float:
-        return (self.paired.broken - self.paired.fixed) / self.paired.n
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        low, high = self.paired.interval
-        return -high, -low
+        leads = [new.lead_over(old) for old, new in pairs]
+        before, after = (sum(record.score for record in side) / len(pairs) for side in zip(*pairs, strict=True))
+        originals = len({question_key(old.problem.question) for old, _ in pairs})
+        counts = len(pairs), originals, losses.units, leads.count(-1), leads.count(1)
+        return cls(*counts, before, after, losses.difference, losses.interval)
 
     def figures(self) -> dict[str, Any]:
-        counts = {"n": self.paired.n, "originals": self.originals, "clusters": self.paired.units}
-        counts |= {"broken": self.paired.broken, "fixed": self.paired.fixed}
-        shares = {"on_originals": self.on_originals, "on_variants": self.on_variants, "drop": self.drop}
-        return {**counts, **shares, "interval": list(self.interval)}
+        return vars(self) | {"interval": list(self.interval)}
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class Drop:
         low, high = self.overall.interval
         variants = "the model-made variants" if makers_of(self.varied.result) else "the variants"
         if low > 0 or high < 0:
-            return f"Accuracy is {'lower' if low > 0 else 'higher'} on {variants} than on their originals."
+            return f"The score is {'lower' if low > 0 else 'higher'} on {variants} than on their originals."
         return f"No evidence of a drop on {variants}, taken together."
 
     def figures(self) -> dict[str, Any]:

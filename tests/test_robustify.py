@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import dspy
@@ -16,6 +17,7 @@ from reflectune.data.splits import halves
 from reflectune.data.variants import LINKS, make_variant
 from reflectune.evaluation import Evaluation, Record
 from reflectune.evaluation.stored import open_run
+from reflectune.metrics.grader import Grader
 from reflectune.runtime.usage import Usage
 
 KINDS = ["paraphrase", "rename", "distract", "numbers"]
@@ -246,6 +248,48 @@ def test_the_drop_is_paired_by_original_and_clustered():
 
     templated = [each.copy(template=n % 2, source="generated") for n, each in enumerate(originals)]
     varied = scored([variant(each) for each in templated])
-    assert len(varied.clusters) == compare(scored(templated), varied).variant_drops[0].overall.paired.units == 2
+    assert len(varied.clusters) == compare(scored(templated), varied).variant_drops[0].overall.clusters == 2
     with pytest.raises(InputError, match="each pair met an error"):
         compare(scored(originals[:1], errors=["p0"]), scored(variants))
+
+
+def test_proofs_are_compared_by_their_points():
+    def graded(problems, points):
+        records = (
+            Record(each, "right" if n == 7 else "wrong", Usage(), points=n)
+            for each, n in zip(problems, points, strict=True)
+        )
+        return Evaluation(list(records), False, grader=Grader("proof", "judge", "abc", gives_points=True))
+
+    originals = stories(8)
+    plain = graded(originals, [6, 6, 6, 6, 6, 6, 1, 7])
+    (drop,) = compare(plain, graded(map(variant, originals), [1, 1, 1, 1, 1, 1, 6, 7])).variant_drops
+    found = drop.overall
+    assert (found.n, found.clusters, found.broken, found.fixed, found.drop) == (8, 8, 6, 1, 25 / 56)
+    assert found.on_originals - found.on_variants == pytest.approx(found.drop) and found.interval[0] < 0.1
+    (pair,) = compare(plain, graded(originals, [6, 6, 6, 6, 6, 1, 6, 7])).pairs
+    assert (pair.fixed_ids, pair.broken_ids) == (["p6"], ["p5"])
+
+
+def test_the_command_grades_a_file_of_proof_variants(cli, server, lm):
+    proofs = [dspy.Example(id=n, question=f"Prove that $n^{n} + n$ is even.", solution="Factor it.") for n in (2, 3)]
+    robustify(proofs, "distract", out="v.jsonl")
+    server.script = lambda asked: "Reason: It is whole.\nGrade: correct"
+    run = cli("evaluate", "--program", "prover", "--data", "v.jsonl", *server.flags, "--json").json
+    assert (run["n"], run["points"]) == (2, 14)
+    text = cli("compare", run["run_id"], run["run_id"]).out
+    assert re.search(r"Complete +Points +Score", text) and "Model-made" in text
+
+
+def test_runs_that_had_different_graders_are_flagged():
+    originals = stories(8)
+    plain, varied = scored(originals), scored([variant(each) for each in originals])
+
+    def caution(first, second, grader):
+        found = compare(replace(first, grader=Grader("judge", "a", "111")), replace(second, grader=grader))
+        return " ".join(each.text for each in found.cautions if each.kind == "grader_mismatch")
+
+    assert not caution(plain, plain, Grader("judge", "a", "111"))
+    assert re.search(r"run 1 .* by judge \(a\); run 2 .* by rules\.", caution(plain, plain, Grader()))
+    assert "by judge (b)" in caution(plain, varied, Grader("judge", "b", "111"))
+    assert "with prompts 222" in caution(plain, plain, Grader("judge", "a", "222"))
