@@ -29,7 +29,7 @@ def report_unreadable_gold(problems: Sequence[Problem], metric: Metric) -> None:
     if literal:
         progress.notify(
             f"Unreadable gold in {len(literal)} of {len(problems)} problems, where only an answer in the very same "
-            f"words can be right: {_named(literal)}."
+            f"words can be right: {_named(literal)}. With --grader cascade, a model judges these."
         )
 
 

@@ -201,7 +201,7 @@ class Evaluation:
         if not self.grader.model:
             return {}
         used = {"model": self.grader.model, **self.judge_usage.counts(), "usd": self.judge_usage.usd}
-        figures = {f"judge_{name}": value for name, value in used.items()}
+        figures: dict[str, Any] = {f"judge_{name}": value for name, value in used.items()}
         if self.grader.gives_points:
             figures |= self._point_figures()
             for name in GROUPINGS:

@@ -13,6 +13,7 @@ from reflectune import (
     CoT,
     InputError,
     ModelError,
+    Oracle,
     estimate_pass,
     evaluate,
 )
@@ -168,7 +169,7 @@ def test_it_is_a_dspy_metric(judge, court, lm, server):
 
     server.script = lambda asked: reply_as(asked, 1 if asked.role == "solver" else asked.gold)
     with dspy.context(trace=[]):
-        prediction = MAPS(depth=1, gate="none")(question=even.question)
+        prediction = MAPS(depth=1, gate=Oracle([even]))(question=even.question)
         trace = dspy.settings.trace
         answers = [outputs.answer for _, _, outputs in trace if "answer" in outputs]
         assert metric(even, prediction, trace)

@@ -3,11 +3,13 @@
 import csv
 import json
 import re
+from pathlib import Path
 
 import pytest
 from support import ModelServer, learner, sums, write_problems
 
 from reflectune import LM, save
+from reflectune.evaluation.record_file import from_bytes
 from reflectune.evaluation.stored import open_run
 from reflectune.metrics.judges.proofs import ProofAutoGrader
 
@@ -153,6 +155,12 @@ def test_evaluate_proofs(cli, server, court, proofs, tmp_path):
     assert cli("trace", "latest").code == 0
     assert cli("report", "latest", "--out", "report.html").code == 0
     assert "42/84 points" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_stored_records_of_proofs_still_open():
+    result = from_bytes((Path(__file__).parent / "fixtures" / "records-v1-proofs.jsonl.gz").read_bytes(), "The fixture")
+    assert [record.points for record in result.records] == [7, 6, 1, None]
+    assert (str(result.grader), result.score, result.judge_usage.calls) == ("proof-grader (openai/judge)", 0.5, 4)
 
 
 def test_a_judges_file_brings_its_prompt_and_model_and_gets_no_key(cli, court, proofs, monkeypatch):
