@@ -118,6 +118,7 @@ def test_a_paraphrase_keeps_formulas_and_choices(make, server):
         (ROOT, "$x$ -> $u$", "Let $u$ be a positive number with $u^2 + \\max(u, 1) = 20$. Find $u$."),
         ("If 2x + 1 = 13, what is x?", "x -> k", "If 2k + 1 = 13, what is k?"),
         (APPLES, "Tom -> Ann, Ann -> Eve", APPLES.replace("Ann", "Eve")),
+        (APPLES, "Apples -> Plums", APPLES.replace("apples", "plums")),
         (APPLES, "Tom -> Lee\nAnn -> Lee", APPLES.replace("Tom", "Lee")),
         (APPLES, "half -> most\napples -> dozens\ngives -> takes", "unsafe_names"),
         ("How many minutes are in 2 hours?", "hours -> laps", "unsafe_names"),

@@ -87,6 +87,8 @@ def _is_only_a_name(name: str) -> bool:
 
 def _with_name(question: str, old: str, new: str) -> str:
     """`question` as it was, if any mention of `old` would stay behind."""
+    if re.search(rf"\b{re.escape(old.lower())}\b", question) and not re.search(rf"\b{re.escape(old)}\b", question):
+        old, new = old.lower(), new.lower()  # The capital was only that of the reply's line.
     forms: Mapping[str, str] = {old.casefold(): new}
     if old.islower():
         inflect = _singular if old.endswith("s") else _plural
