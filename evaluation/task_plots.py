@@ -25,8 +25,8 @@ def by_generation(result: "TaskResult") -> "Figure":
 
     figure = _figure(WIDE, 3.8)
     axes, key = _axes(figure, 1, 1, 1), {}
-    generations = [*(each.generation for each in result.history), result.generations]
-    scores = [*(each.best for each in result.history), result.history[-1].best]
+    generations = [*(each.generation for each in result.improvements), result.generations]
+    scores = [*(each.after for each in result.improvements), result.improvements[-1].after]
     axes.plot(generations, scores, color=_BLUE, drawstyle="steps-post", linewidth=1.2)
     looks: dict[bool, tuple[str, dict[str, Any]]] = {
         False: ("New best by a start or a numeric move", {"color": _BLUE, "marker": "o", "markersize": 3.5}),

@@ -154,7 +154,7 @@ class _Reporter:
 
     def __init__(self, run: Run, task: Task) -> None:
         self._run, self._task = run, task
-        self._logged, self._reported = 0, time.monotonic()
+        self._logged, self._reported = -1, time.monotonic()
 
     def tick(self, state: State) -> None:
         if state.elite and time.monotonic() - self._reported >= _SECONDS_BETWEEN_REPORTS:
@@ -170,13 +170,14 @@ class _Reporter:
 
         metrics = [
             Metric(name, value, now(), each.generation)
-            for each in state.history[self._logged :]
+            for each in state.history
+            if each.generation > self._logged
             for name, value in (("best_score", each.best), ("hypervolume", each.hypervolume))
         ]
         for start in range(0, len(metrics), _METRICS_PER_BATCH):
             batch = metrics[start : start + _METRICS_PER_BATCH]
             self._run.submit(lambda client, run_id, batch=batch: client.log_batch(run_id, batch, synchronous=True))  # type: ignore[misc]
-        self._logged, self._reported = len(state.history), time.monotonic()
+        self._logged, self._reported = state.generation - 1, time.monotonic()
 
 
 def _log_setup(run: Run, task: Task, settings: Settings, limits: Limits, model: dict[str, Any] | None) -> None:

@@ -1,5 +1,6 @@
 """Making a generation's children. Each depends only on the state, the seed and its slot, so a run resumes exactly."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from . import nsga
-from .candidates import plain, rounded, shown
+from .candidates import numbers_in, plain, rounded, shown
 from .custom import CustomTask
 from .generations import rows
 from .population import (
@@ -28,6 +29,10 @@ from .settings import Settings
 from .task import Candidate, InvalidCandidate, Task
 
 _LONGEST_LINEAGE, _LONGEST_REASON, _LONGEST_FEEDBACK = 60, 240, 1500
+# A move whose name starts so ignores its parents, which then get no credit for the child.
+_PARENTLESS = "restart"
+# About as far as the rounding of a candidate moves its score.
+_ROUNDING = 1e-3
 _PARENTS, _MOVE, _ORDER = range(3)
 
 
@@ -70,6 +75,7 @@ class Breeder:
     def __init__(self, task: Task, settings: Settings, state: State) -> None:
         self._task, self._settings, self._state = task, settings, state
         self._given = task.starts if isinstance(task, CustomTask) and state.generation == 0 else []
+        self.is_too_long = False  # Whether `orders` found the candidates too long for the model to write out.
         # Not the model's children: they arrive in any order.
         moved = (birth.member for birth in state.brood if birth.member and birth.operator not in MODEL_OPERATORS)
         self._known = {member.text for member in (*state.population, *moved)}
@@ -81,7 +87,7 @@ class Breeder:
     def numeric_births(self) -> Iterator[Callable[[], Birth]]:
         """The work for each slot that the state's brood lacks."""
         done = {birth.slot for birth in self._state.brood}
-        pairs = self._pairs(self._slots, _PARENTS)
+        pairs = self._pairs(self._state.population, self._slots, _PARENTS)
         for slot in range(self._slots):
             if slot not in done:
                 yield partial(self._numeric, slot, pairs[slot] if pairs else ())
@@ -92,19 +98,20 @@ class Breeder:
         is_needed = self._settings.uses_model and not state.elite
         if not (self._settings.is_models_turn(state.generation) or is_needed):
             return []
-        starts = (birth.member for birth in brood if birth.member and birth.slot < self._slots)
-        sample = next(iter(state.elite), None) or next(starts, None)
-        fits = sample is None or len(shown(sample.candidate)) <= longest
-        has_program = bool(state.programs or state.failed_program)
+        starts = [birth.member for birth in brood if birth.member and birth.slot < self._slots]
+        known = state.population or starts
+        short = [member for member in known if len(shown(member.candidate)) <= longest]
+        parents = short if state.population else []
+        self.is_too_long = bool(known) and not short
         usable = {
-            REWRITE: fits and bool(state.population),
-            REWRITE_PROGRAM: has_program,
-            PROPOSE: fits,
+            REWRITE: bool(parents),
+            REWRITE_PROGRAM: bool(state.programs or state.failed_program),
+            PROPOSE: bool(short or not known),
             WRITE_PROGRAM: True,
-            CROSS: fits and len(state.population) > 1,
+            CROSS: len(parents) > 1,
         }
         tried = {name: state.credits[name].tried if name in state.credits else 0 for name in usable if usable[name]}
-        orders, pairs = [], self._pairs(count, _ORDER)
+        orders, pairs = [], self._pairs(parents, count, _ORDER)
         for index in range(count):
             operator = min(tried, key=tried.__getitem__)
             tried[operator] += 1
@@ -113,7 +120,7 @@ class Breeder:
                 order = replace(order, parents=pairs[index][:1])
             elif operator == CROSS:
                 first, second = pairs[index]
-                second = next(each for each in (second, *state.population) if each is not first)
+                second = next(each for each in (second, *parents) if each is not first)
                 order = replace(order, parents=(first, second))
             elif operator == REWRITE_PROGRAM and state.programs:
                 order = replace(order, parents=(state.programs[tried[operator] % len(state.programs)],))
@@ -132,17 +139,23 @@ class Breeder:
         # Rounding is ours, so a child that only repeats what was shown earns nothing even if it scores better.
         if any(delivery.data == rounded(parent.candidate) for parent in order.parents):
             return Birth(order.slot, order.operator, "copy")
-        return self._born(order.slot, order.operator, lambda: delivery.data, order.parents, delivery.program)
+        birth = self._born(order.slot, order.operator, lambda: delivery.data, order.parents, delivery.program)
+        if birth.member and any(_is_reordered(birth.member, parent) for parent in order.parents):
+            return Birth(order.slot, order.operator, "copy")
+        return birth
 
     def _numeric(self, slot: int, parents: tuple[Member, ...]) -> Birth:
         task, rng = self._task, self._rng(_MOVE, slot)
         if not parents:
             birth = self._born(slot, START, lambda: self._given[slot] if slot < len(self._given) else task.start(rng))
         else:
+            names = list(task.moves)
             if slot < min(len(self._state.newcomers), self._slots // 2):
                 parents = (self._state.newcomers[slot], parents[1])
-            name = list(task.moves)[rng.integers(len(task.moves))]
+                names = [name for name in names if not name.startswith(_PARENTLESS)] or names
+            name = names[rng.integers(len(names))]
             first, second = (parent.candidate for parent in parents)
+            parents = () if name.startswith(_PARENTLESS) else parents
             birth = self._born(slot, name, lambda: task.moves[name](first, second, rng), parents)
         if birth.member:
             self._known.add(birth.member.text)
@@ -175,8 +188,8 @@ class Breeder:
         )
         return Birth(slot, operator, "valid", member, program=program)
 
-    def _pairs(self, count: int, purpose: int) -> list[tuple[Member, ...]]:
-        if not (members := self._state.population):
+    def _pairs(self, members: Sequence[Member], count: int, purpose: int) -> list[tuple[Member, ...]]:
+        if not members:
             return []
         winners = nsga.tournament(rows(members, self._task.objectives), 2 * count, self._rng(purpose))
         return [(members[a], members[b]) for a, b in zip(winners[::2], winners[1::2], strict=True)]
@@ -188,6 +201,14 @@ class Breeder:
 
 def can_start(task: Task) -> bool:
     return not isinstance(task, CustomTask) or task.can_start
+
+
+def _is_reordered(child: Member, parent: Member) -> bool:
+    """Whether the child has the numbers that were shown, and their new order makes no difference to the scores."""
+    given = rounded(parent.candidate)
+    margin = 1e-12 if given == parent.candidate else _ROUNDING
+    is_level = all(math.isclose(a, b, rel_tol=margin) for a, b in zip(child.values, parent.values, strict=True))
+    return is_level and sorted(numbers_in(child.candidate)) == sorted(numbers_in(given)) != []
 
 
 def _short(text: str, longest: int = _LONGEST_REASON) -> str:

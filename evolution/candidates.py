@@ -63,7 +63,11 @@ def read_file(path: Path) -> Candidate:
         raise InvalidCandidate(_TOO_DEEP) from None
     except json.JSONDecodeError as error:
         cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
-        raise InvalidCandidate(f"The file is not valid JSON ({cause}).") from None
+        found = repr(rest.splitlines()[0]) if (rest := text[error.pos : error.pos + 20].strip()) else "its end"
+        raise InvalidCandidate(
+            f"The file is not valid JSON ({cause}: {found}). Give the data alone, with no comment, code fence or "
+            "trailing comma."
+        ) from None
     except ValueError:
         raise InvalidCandidate("The file holds a number with thousands of digits.") from None
     return plain(data)

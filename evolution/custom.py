@@ -196,7 +196,7 @@ def _objectives(direction: object) -> tuple[Objective, ...]:
             f'The task\'s direction must be "max", "min", or a dict such as {{"area": "max", "cost": "min"}}; got '
             f"{direction!r}."
         )
-    return tuple(Objective(name, _DIRECTIONS[way], math.nan) for name, way in named.items())
+    return tuple(Objective(name, _DIRECTIONS[str(way)], math.nan) for name, way in named.items())
 
 
 def _checked_starts(starts: object) -> list[Candidate]:

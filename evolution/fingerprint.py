@@ -37,6 +37,8 @@ def _parts(value: Any, module: str | None, above: tuple[int, ...]) -> Iterator[s
         inner = list(value.items())
     elif isinstance(value, types.CodeType):
         inner = [value.co_code, value.co_consts, value.co_names]
+    elif callable(value) and "__wrapped__" in getattr(value, "__dict__", ()):
+        inner = [value.__wrapped__]
     elif isinstance(value, functools.partial):
         inner = [value.func, value.args, value.keywords]
     elif isinstance(value, types.MethodType):

@@ -59,10 +59,14 @@ def closed(state: State, objectives: Sequence[Objective], size: int, may_restart
         return after
     reference = state.reference or _reference(children, objectives)
     now = Progress(state.generation, elite[0].score, nsga.hypervolume(rows(elite, objectives), reference))
-    is_news = not state.history or replace(state.history[-1], generation=now.generation) != now
-    if is_news or now.generation <= _EVERY_GENERATION_UNTIL:
-        after = replace(after, history=(*state.history, now))
-    return _judged(replace(after, reference=reference), objectives, may_restart)
+    history = state.history
+    # A quick task breeds thousands of generations a minute, so later entries lie further apart.
+    if (
+        len(history) > 1
+        and history[-1].generation - history[-2].generation <= now.generation // _EVERY_GENERATION_UNTIL
+    ):
+        history = history[:-1]
+    return _judged(replace(after, reference=reference, history=(*history, now)), objectives, may_restart)
 
 
 def _fittest(members: Sequence[Member], objectives: Sequence[Objective], size: int) -> tuple[Member, ...]:

@@ -14,7 +14,7 @@ def nudge(parent: Candidate, other: Candidate, rng: "Generator") -> Candidate:
     """A step in one number."""
     if numbers := numbers_in(parent):
         place = int(rng.integers(len(numbers)))
-        size = _reach(numbers, rng) if rng.random() < 0.5 else _reach([numbers[place]], rng)
+        size = _reach(numbers if rng.random() < 0.7 else [numbers[place]], rng)
         step = size * rng.normal()
         numbers[place] += (round(step) or (1 if step > 0 else -1)) if isinstance(numbers[place], int) else step
     return _filled(parent, numbers)
@@ -32,7 +32,7 @@ def blend(parent: Candidate, other: Candidate, rng: "Generator") -> Candidate:
     ours, theirs = numbers_in(parent), numbers_in(other)
     if len(ours) != len(theirs):
         return shake(parent, other, rng)
-    shares = (rng.uniform(-1.5, 1) + 0.2 * rng.normal(size=len(ours))).tolist()
+    shares = (rng.normal(0, 1.5) * (1 + 0.1 * rng.normal(size=len(ours)))).tolist()
     return _filled(parent, (_moved(a, share * (b - a)) for a, b, share in zip(ours, theirs, shares, strict=True)))
 
 
@@ -64,10 +64,12 @@ MOVES: dict[str, Move] = {move.__name__: move for move in (nudge, shake, blend, 
 
 
 def _reach(numbers: list[float], rng: "Generator") -> float:
-    """The right scale is unknown, so steps range from the numbers' own size to a ten-thousandth of it."""
+    """The right scale is unknown, so steps range from the numbers' own size down, the large ones more often."""
     size = max(map(abs, numbers), default=0) or 1
+    if rng.random() < 0.5:  # Numbers that happen to lie near 0 say nothing of the scale.
+        size = max(size, 1)
     finest = -1.5 if all(isinstance(number, int) for number in numbers) else -4
-    return float(size * 10 ** rng.uniform(finest, 0.3))
+    return float(size * 10 ** rng.triangular(finest, -0.5, 0.5))
 
 
 def _moved(number: float, step: float) -> float:

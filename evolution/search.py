@@ -21,6 +21,8 @@ _BARREN_GENERATIONS = 3
 _SAVE_SECONDS = 2
 # For the plots and MLflow, after the search.
 _REPORT_SECONDS = 8
+# However short the time limit, the first valid candidate may take this long.
+_FIRST_SECONDS = 5
 # An evaluator's own safety margin keeps a perfect candidate this far from the ideal.
 _NEAR_IDEAL = 1e-7
 
@@ -52,6 +54,7 @@ class Search:
         self._writer, self._checkpoint = writer, checkpoint
         self._origin = began - state.seconds
         self._saved, self._saved_at = state, time.monotonic()
+        self._patient_until, self._told_of_length = time.monotonic() + _FIRST_SECONDS, False
         self._certified: dict[str, float | InvalidCandidate] = {}
         self._certifying = self._breeding = 0.0  # The longest that one of each has taken.
 
@@ -93,6 +96,8 @@ class Search:
     def barren(self) -> InputError:
         """Why there is no result."""
         credits = (self._closed() if self.state.brood else self.state).credits.values()
+        if self._limits.minutes is not None and time.monotonic() >= self._deadline():
+            return InputError("Time ran out before any candidate was valid. Give the search more --minutes.")
         reasons = sum((Counter(credit.reasons) for credit in credits), Counter[str]())
         listed = " ".join(f"{count} of them: {reason}" for reason, count in reasons.most_common(3))
         return InputError(
@@ -135,6 +140,12 @@ class Search:
             return True
         if time.monotonic() >= (deadline := self._deadline()):
             return False
+        if breeder.is_too_long and not self._told_of_length:
+            self._told_of_length = True
+            notify(
+                f"The candidates have more than the {self._writer.longest_candidate:,} characters that this model is "
+                "asked to write out. While that is so, it writes only programs for them."
+            )
         self._save()
         errors: list[Birth] = []
 
@@ -163,15 +174,15 @@ class Search:
             self._save()
 
     def _deadline(self) -> float:
-        """When to stop breeding, so that the command ends in time. The first valid candidate is always awaited."""
+        """When to stop breeding, so that the command ends in time."""
         if self._limits.minutes is None:
             return math.inf
         sample = next(iter(self.state.elite), None) or next((b.member for b in self.state.brood if b.member), None)
+        allowed = 60 * self._limits.minutes
         if sample is None:
-            return math.inf
+            return max(self._origin + allowed, self._patient_until)
         if not self._certified:
             self._certify(sample)  # To learn how long that takes.
-        allowed = 60 * self._limits.minutes
         reserve = 1.5 * ((FINALISTS + 1) * self._certifying + self._breeding) + min(_REPORT_SECONDS, allowed / 4)
         return self._origin + allowed - reserve
 

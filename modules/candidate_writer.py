@@ -138,7 +138,7 @@ class CandidateWriter:
 
 
 def _shown(member: Member) -> str:
-    return shown(member.candidate) + prompts.ROUNDED * (rounded(member.candidate) != member.candidate)
+    return shown(member.candidate) + ("" if rounded(member.candidate) == member.candidate else prompts.ROUNDED)
 
 
 def _read(delivery: Delivery, text: str, lack: str) -> Delivery:
