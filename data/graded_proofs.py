@@ -129,7 +129,7 @@ def _grade(*values: object) -> dict[str, Any] | None:
     for text in (" ".join(str(value).lower().split()) for value in values if value not in (None, "")):
         if text in SPELLINGS:
             labels.add(SPELLINGS[text])
-        elif number := re.fullmatch(r"([0-7])(?:[.,]0{1,2})?(?: ?/ ?7)?", text):
+        elif number := re.fullmatch(r"([0-7])(?:[.,]0{1,2}|(?:\.0*)?e\+?0+)?(?: ?/ ?7)?", text):
             points.add(int(number[1]))
         else:
             return None

@@ -60,6 +60,11 @@ class JudgeResult:
         return self.correct / max(self.n, 1)
 
     @property
+    def score(self) -> float:
+        """What the optimizers raise."""
+        return self.accuracy
+
+    @property
     def interval(self) -> tuple[float, float]:
         if not self.n:
             return 0.0, 1.0

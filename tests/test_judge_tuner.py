@@ -35,13 +35,16 @@ def compile_judge(cli, server, tmp_path):
     )
 
 
-@pytest.mark.parametrize("optimizer", ["reflection", "bootstrap", "mipro", "gepa", "gepa,reflection"])
+@pytest.mark.parametrize("optimizer", ["reflection", "bootstrap", "mipro", "gepa,reflection"])
 def test_each_optimizer_learns_from_training_problems_alone(compile_judge, server, runs, optimizer):
     estimate = compile_judge("--optimizer", optimizer, "--dry-run", "--json").json
     assert not server.requests
-    found = compile_judge("--optimizer", optimizer, "--json").json
+    outcome = compile_judge("--optimizer", optimizer, "--json")
+    found = outcome.json
+    assert "Traceback" not in outcome.err  # DSPy logs an error in scoring, and goes on with a score of 0.
     assert (found["test"]["untuned"]["accuracy"], found["test"]["tuned"]["accuracy"]) == (0.2, 1)
     assert (found["over_untuned"]["difference"], found["test"]["tuned"]["baseline"]["accuracy"]) == (0.8, 0.4)
+    assert found["trials"][found["best_trial"]]["optimizer"] == optimizer.partition(",")[0]
     assert estimate["low"]["calls"] <= found["paid_calls"] <= estimate["high"]["calls"]
 
     def claims_scored_by(run_id):
