@@ -29,7 +29,10 @@ def command(
     reference: Annotated[
         Values, Option(metavar="MODELS", help="Models to set beside them, without reflection.")
     ] = None,
-    judge_lm: Annotated[str | None, Option(metavar="MODEL[@URL]", help="The model that rates steps.")] = None,
+    grader: Annotated[
+        str | None, Option(metavar="NAME", help="rules, judge or cascade, in place of the study's.")
+    ] = None,
+    judge_lm: opt.JudgeLm = None,
     api_base: opt.ApiBase = None,
     lm_option: opt.LmOptions = None,
     only: Annotated[Values, Option(metavar="NAMES", help="Only these data sets or programs, as in gsm8k,cot.")] = None,
@@ -80,6 +83,7 @@ def command(
             [dspy.settings.lm, *(choice.open_other(each, program) for each in models[1:])],
             reference=[choice.open_other(each, program) for each in references],
             judge_lm=None if judge_lm is None else choice.open_other(judge_lm, program),
+            grader=grader,
             only=_listed(only),
             without=_listed(without),
             limit=limit,

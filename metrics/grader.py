@@ -11,6 +11,8 @@ Status = Literal["right", "wrong", "no_answer", "cut_off", "timed_out", "unreada
 
 FULL_POINTS = 7
 
+ANSWER_GRADERS = ("rules", "judge", "cascade")
+
 _STATES_NOTHING = "The gold answer is empty, a placeholder or broken LaTeX, or is prose that states no one answer."
 
 

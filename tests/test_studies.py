@@ -194,6 +194,15 @@ def test_the_study_of_steps_rates_steps_and_grades_answers(cli, server, data):
     assert line(text, "k4  unverified")[1:] == ["+50.0", "-56 to +100", "1", "0", "1", "+5.7", "no evidence of a gain"]
     assert "model-labelled, by openai/judge" in " ".join(text.split())
 
+    server.script = lambda asked: (
+        "Student answer: 7\nDecision: correct" if "Gold answer" in asked.user else script(asked)
+    )
+    judged = cells_of(cli(*flags, "--only", "unverified,k4", "--grader", "judge", "--json").json, "prm800k")
+    assert [(cell["correct"], cell["judge_calls"], cell["calls"]) for cell in judged.values()] == [
+        (2, 2, 0),
+        (2, 2, 16),
+    ]
+
 
 def test_textgrad_keeps_first_last_and_voted_apart_and_goes_on_without_gpqa(cli, server, data):
     def script(asked):
@@ -328,7 +337,7 @@ def test_an_error_is_reported_as_one(server, lm, runs):
 
 def test_a_shown_study_is_a_file_to_change(cli, server, data):
     assert [each["name"] for each in cli("list", "studies", "--json").json["studies"]] == sorted(STUDIES)
-    assert set(STUDIES) == {"agents", "maps", "verifier-steps", "verifier-textgrad"}
+    assert set(STUDIES) == {"agents", "imo-bench", "maps", "verifier-steps", "verifier-textgrad"}
     shown = cli("study", "maps", "--show").out
     assert tomllib.loads(shown)["programs"]["maps-3"]["settings"]["depth"] == 3
     (folder := Path("elsewhere")).mkdir()
@@ -405,7 +414,6 @@ def test_a_bad_file_is_refused_before_anything_is_spent(server, lm, home, text, 
         (["maps", "--only", "cot", "--without", "cot"], "leaves no program"),
         (["maps", "--limit", 0], "1 or more"),
         (["maps", "--data-dir", "gone"], "is not a folder"),
-        (["maps", "--judge-lm", "openai/judge"], "this study grades answers"),
         (["maps", "--reference", "openai/scripted"], "given twice"),
         (["maps", "--reference", "openai/big", "--price", "1,1", "--max-usd", 1], "needs the price of openai/big"),
         (["maps", "--lm-option", "reference.max_tokens=5"], "only one model"),

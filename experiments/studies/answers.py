@@ -1,4 +1,4 @@
-"""A study of final answers: programs solve problems, and the grader marks them."""
+"""A study in which programs solve problems, and a grader marks their answers or proofs."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import dspy
 
+from ...data.catalog import name_of
+from ...data.graded_proofs import BENCHMARK, checked_proofs
 from ...data.problems import Problem
 from ...data.sources import DataChoice
 from ...evaluation.estimate import Estimate, estimate_pass
@@ -19,15 +21,17 @@ from ...optimizers.costs import Cost
 from ...runtime.errors import BudgetExceeded, InputError
 from ...runtime.usage import Usage, total
 from .cells import Cell, Job
+from .samples import Sample
 from .study_file import StudyFile
 
 _COST = Cost("tokens")
 
 
 class Answers:
+    needs_a_judge = False
+
     def __init__(self, judge_lm: dspy.BaseLM | None, seed: int) -> None:
-        if judge_lm is not None:
-            raise InputError("A judge rates steps, and this study grades answers. Leave out --judge-lm.")
+        """Each job's metric holds the judge, if there is one."""
 
     def check(self, study: StudyFile) -> None:
         for name, entry in study.programs.items():
@@ -35,17 +39,24 @@ class Answers:
                 raise InputError(f"In [programs.{name}], up and down are for a study of steps. Leave them out.")
 
     def read(self, source: DataChoice, split: str | None) -> list[Problem]:
+        if name_of(str(source.source)) == BENCHMARK:
+            return checked_proofs(source.problems(split), BENCHMARK)
+        if source.holds_proofs:
+            return source.problems(split)
         source.require_answers()
         return checked_problems(source.problems(split), str(source.source))
 
     def shares_a_pass(self, program: Strategy) -> bool:
         return program.nests and program.has_layers
 
-    def check_sample(self, problems: Sequence[Problem]) -> None:
-        report_unreadable_gold(problems, answer_match)
+    def check_sample(self, sample: Sample, grader: str) -> None:
+        if grader == "rules" and "answer" in sample.problems[0]:
+            report_unreadable_gold(sample.distinct, answer_match)
 
     def require_ready(self, job: Job) -> None:
         first = job.sample.problems[0]
+        if job.deepest.writes_proofs and not job.sample.asks_for_proofs:
+            raise InputError(f"It writes proofs, and {job.sample.name} wants final answers. Name cot or maps instead.")
         require_all_metered(job.deepest)
         job.deepest.prepared_for([first])._require_ready(first.question)
 

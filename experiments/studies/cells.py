@@ -12,6 +12,7 @@ from ...evaluation.estimate import Estimate
 from ...evaluation.records import ERROR, Evaluation, Record
 from ...evaluation.runner import Runner
 from ...evaluation.step_ratings import Transitions
+from ...metrics.dspy_metrics import Metric
 from ...modules.strategy import Strategy
 from ..breakdown import cost_per_100
 from .samples import Sample
@@ -79,6 +80,7 @@ class Job:
     model: str
     lm: dspy.BaseLM
     sample: Sample
+    metric: Metric
     programs: dict[str, Strategy]
     controls: dict[str, str] = field(default_factory=dict)
 
@@ -93,6 +95,8 @@ class Job:
 class Kind(Protocol):
     """What a study measures. A file chooses one by its `kind`."""
 
+    needs_a_judge: bool
+
     def __init__(self, judge_lm: dspy.BaseLM | None, seed: int) -> None: ...
 
     def check(self, study: StudyFile) -> None:
@@ -100,7 +104,7 @@ class Kind(Protocol):
 
     def read(self, source: DataChoice, split: str | None) -> list[Problem]: ...
 
-    def check_sample(self, problems: Sequence[Problem]) -> None:
+    def check_sample(self, sample: Sample, grader: str) -> None:
         """Raise if the problems that were drawn cannot be scored."""
 
     def shares_a_pass(self, program: Strategy) -> bool:
@@ -113,4 +117,4 @@ class Kind(Protocol):
         """For one model's jobs on one sample, which may share calls."""
 
     def run(self, job: Job, runner: Runner, label: str | None) -> Iterator[Cell]:
-        """At a limit, yields every cell as far as it got, and then raises."""
+        """`runner` has the job's metric. At a limit, yields every cell as far as it got, and then raises."""

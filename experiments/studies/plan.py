@@ -2,21 +2,26 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import TypeAlias
 
 import dspy
 
 from ...data.sources import Source
-from ...evaluation.estimate import Estimate
+from ...evaluation.estimate import Estimate, estimate_judging
+from ...evaluation.judging import judges_of
+from ...metrics.grader import ANSWER_GRADERS
 from ...modules.registry import make_program
 from ...modules.strategy import Strategy
-from ...optimizers.controls import is_plain
+from ...optimizers.controls import DEEPEST, is_plain
+from ...runtime.budget import require_metered
 from ...runtime.errors import InputError, no_model, require_count, unknown_name
 from ...runtime.model_spec import ModelSpec
 from .answers import Answers
 from .catalog import find_study, text_of
 from .cells import Job, Kind
+from .grading import JudgeTrials, metric_for
 from .samples import Sample, load_samples
 from .steps import Steps
 from .study_file import REFERENCE, ProgramEntry, read_study
@@ -33,6 +38,8 @@ class StudyPlan:
     Attributes:
         data: The chosen data sets' names, pools included, in the file's order; and likewise `programs`.
         models: By their labels.
+        judge: The model that grades answers and proofs, where one does. It is the same for all, so that rows compare.
+        trials: The sets that people graded, on which models are the judges. They are not among `data` and `samples`.
         references: For each reference's column, its model's label.
     """
 
@@ -43,6 +50,7 @@ class StudyPlan:
         *,
         reference: Models = (),
         judge_lm: dspy.BaseLM | None = None,
+        grader: str | None = None,
         only: Names = (),
         without: Names = (),
         limit: int | None = None,
@@ -57,6 +65,9 @@ class StudyPlan:
         self.file = read_study(self.text, path)
         if self.file.kind not in KINDS:
             raise unknown_name(f"kind in {path}:", self.file.kind, KINDS)
+        self.grader = self.file.grader if grader is None else grader
+        if self.grader not in ANSWER_GRADERS:
+            raise unknown_name("grader", grader, ANSWER_GRADERS)
         self.kind = KINDS[self.file.kind](judge_lm, seed)
         try:
             self._check_programs()
@@ -67,9 +78,11 @@ class StudyPlan:
         self._seat(_models(dspy.settings.lm if lm is None else lm), _models(reference))
 
         entries = {name: self.file.data[name] for name in self.data if self.file.data[name].source}
-        reading = self.kind.read, self.kind.check_sample
-        self.samples = load_samples(entries, *reading, folder=path.parent, data_dir=data_dir, seed=seed, limit=limit)
+        reading = self.kind.read, partial(self.kind.check_sample, grader=self.grader)
+        samples = load_samples(entries, *reading, folder=path.parent, data_dir=data_dir, seed=seed, limit=limit)
+        self._set_graded_apart(samples)
         self.jobs = list(self._jobs())
+        self._check_judges()
         for job in self.jobs:
             with dspy.context(lm=job.lm):
                 try:
@@ -81,9 +94,38 @@ class StudyPlan:
         """For each model and data set."""
         parts = {}
         for (model, data), jobs in groupby(self.jobs, lambda job: (job.model, job.sample.name)):
+            alike = list(jobs)
             with dspy.context(lm=self.lms[model]):
-                parts[f"{model} on {data}" if len(self.lms) > 1 else data] = self.kind.estimate(list(jobs))
+                estimate = sum(map(_judging, alike), self.kind.estimate(alike))
+            parts[f"{model} on {data}" if len(self.lms) > 1 else data] = estimate
+        for model, data, estimate in self.trials.estimate():
+            parts[f"{model} on {data}" if len(self.trials.lms) > 1 else data] = estimate
         return parts
+
+    def _set_graded_apart(self, samples: dict[str, Sample]) -> None:
+        graded = {name: each for name, each in samples.items() if each.is_graded_by_people}
+        self.samples = {name: each for name, each in samples.items() if name not in graded}
+        self.data = [name for name in self.data if name not in graded]
+        for name in self.data:
+            entry = self.file.data[name]
+            kin = [samples[each] for each in entry.pool or (name, entry.variant_of) if each in samples]
+            if len({each.asks_for_proofs for each in kin}) > 1 or any(each.name in graded for each in kin):
+                raise InputError(f"[data.{name}] joins sets that are scored in different ways. Keep them apart.")
+        for name in graded:
+            entry, programs = self.file.data[name], self.file.programs.values()
+            if entry.zero_shot or entry.variant_of or any(name in each.published for each in programs):
+                raise InputError(f"No program runs on {name}. Leave out its zero_shot, variant_of and published.")
+        judge = ModelSpec.of(self.judge)
+        is_seated = any(ModelSpec.of(each) == judge for each in self.lms.values())
+        self.trials = JudgeTrials(self.lms | ({} if is_seated else {f"{judge.name} (judge)": self.judge}), graded)
+
+    def _check_judges(self) -> None:
+        judges = [lm for job in self.jobs for lm in judges_of(job.metric)]
+        judges += self.trials.lms.values() if self.trials.samples else ()
+        if self.judge_lm is not None and not (judges or self.kind.needs_a_judge):
+            raise InputError("The rules ask no model, so --judge-lm has no effect. Add --grader judge or cascade.")
+        for lm in judges:
+            require_metered(lm)
 
     def _check_programs(self) -> None:
         built: dict[str, Strategy] = {}
@@ -137,7 +179,7 @@ class StudyPlan:
         for label in (label for label in labels if labels.count(label) > 1):
             raise InputError(f"The model {label} is given twice. Give each once, as a model or as a reference.")
         self.lms = dict(zip(labels, models + references, strict=True))
-        self.models = labels[: len(models)]
+        self.models, self.judge = labels[: len(models)], _models(self.judge_lm or models[0])[0]
         self.references = {
             f"{REFERENCE}-{number}" if len(references) > 1 else REFERENCE: label
             for number, label in enumerate(labels[len(models) :], start=1)
@@ -149,7 +191,10 @@ class StudyPlan:
                 yield from self._passes(model, sample)
         for column, model in self.references.items():
             for sample in self.samples.values():
-                yield Job(model, self.lms[model], sample, {column: self._program(str(self.file.reference), sample)})
+                yield self._job(model, sample, {column: self._program(str(self.file.reference), sample)})
+
+    def _job(self, model: str, sample: Sample, programs: dict[str, Strategy]) -> Job:
+        return Job(model, self.lms[model], sample, metric_for(sample, self.grader, self.judge), programs)
 
     def _passes(self, model: str, sample: Sample) -> list[Job]:
         jobs: dict[str, Job] = {}
@@ -158,7 +203,7 @@ class StudyPlan:
             program = self._program(name, sample)
             alike = [program.name, program.settings.as_data() | {"depth": 0}, len(program.solver.demos)]
             key = str(alike) if self.kind.shares_a_pass(program) else name
-            job = jobs.setdefault(key, Job(model, self.lms[model], sample, {}))
+            job = jobs.setdefault(key, self._job(model, sample, {}))
             job.programs[name] = program
             job.controls.update({control: name for control, each in entries.items() if each.control_of == name})
         return list(jobs.values())
@@ -168,7 +213,19 @@ class StudyPlan:
         program = _built(entry)
         if entry.zero_shot or self.file.data[sample.name].zero_shot:
             program.solver.demos = []
-        return program
+        try:
+            return program.for_proofs() if sample.asks_for_proofs else program
+        except InputError as error:
+            raise InputError(f"{name} cannot run on {sample.name}. {error}") from None
+
+
+def _judging(job: Job) -> Estimate:
+    """Programs may reach the same solutions, so at the low end one is judged. A control may be, at every depth."""
+    problems = [
+        each if "steps" not in each else each.copy(answer=each.reference_answer) for each in job.sample.distinct
+    ]
+    most = len(job.programs) + (DEEPEST + 1) * bool(job.controls)
+    return estimate_judging(job.metric, job.deepest, problems).scaled(1, most)
 
 
 def _built(entry: ProgramEntry) -> Strategy:

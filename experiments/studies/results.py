@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ...evaluation.records import GROUPINGS
 from ...evaluation.statistics import PairedDifference
 from ...runtime.usage import Usage
 from ..breakdown import SymbolicLoss, symbolic_loss
 from ..comparable import accuracies_without_errors
 from ..verdicts import holm
 from .cells import Cell, pooled
+from .grading import Agreement
 from .plan import StudyPlan
 
 if TYPE_CHECKING:
@@ -31,10 +33,15 @@ class Gain:
 
 
 class StudyResult:
-    """`cells` has one for each model, data set and program. Printing this gives the tables."""
+    """`cells` has one for each model, data set and program, and `judges` one for each model and set of graded proofs.
 
-    def __init__(self, plan: StudyPlan, cells: Sequence[Cell], paid: Usage, run_id: str) -> None:
-        self.plan, self.paid, self.run_id = plan, paid, run_id
+    Printing this gives the tables.
+    """
+
+    def __init__(
+        self, plan: StudyPlan, cells: Sequence[Cell], judges: Sequence[Agreement], paid: Usage, run_id: str
+    ) -> None:
+        self.plan, self.judges, self.paid, self.run_id = plan, list(judges), paid, run_id
         found = {(cell.model, cell.data, cell.program): cell for cell in cells}
         self._cells: dict[tuple[str, str, str], Cell] = {}
         for model in plan.lms:
@@ -55,7 +62,7 @@ class StudyResult:
 
     @property
     def partial(self) -> bool:
-        return any(cell.result.partial for cell in self.cells)
+        return any(cell.result.partial for cell in self.cells) or any(each.result.unfinished for each in self.judges)
 
     def members(self, data: str) -> list[str]:
         """The data sets that ran, of those that a row of the table stands for."""
@@ -115,8 +122,9 @@ class StudyResult:
             "paper": plan.file.paper and plan.file.paper.model_dump(),
             "models": plan.models,
             "references": plan.references,
-            "data": {name: self._data_figures(name) for name in plan.data},
+            "data": {name: self._data_figures(name) for name in (*plan.data, *plan.trials.samples)},
             "cells": [self._cell_figures(cell) for cell in self.cells],
+            "judges": [each.figures() for each in self.judges],
             "gains": [_gain_figures(gain) for gain in self.gains],
             "ranks": self.ranks and self.ranks.figures(),
             "partial": self.partial,
@@ -124,7 +132,7 @@ class StudyResult:
         }
 
     def _data_figures(self, name: str) -> dict[str, Any]:
-        if (sample := self.plan.samples.get(name)) is None:
+        if (sample := {**self.plan.samples, **self.plan.trials.samples}.get(name)) is None:
             return {"pool": self.members(name)}
         sizes = {"n": len(sample.problems), "distinct": len(sample.distinct), "samples": sample.samples}
         return {"source": sample.problems[0].source, **sizes, "limited": sample.is_limited}
@@ -135,6 +143,10 @@ class StudyResult:
             figures["last"] = {key: cell.last.figures()[key] for key in ("correct", "accuracy", "interval")}
         if "verifier_calls" in wanted:
             figures["verifier_calls"] = cell.verifier_calls
+        if "breakdown" in wanted:
+            for name in GROUPINGS:
+                parts = cell.result.by(name).items()
+                figures.setdefault(f"by_{name}", {key: {"n": each.n, "score": each.score} for key, each in parts})
         if loss := self.loss(cell):
             figures["symbolic_loss"] = loss.figures()
         return figures | {"published": self.plan.file.published(cell.program, cell.data).model_dump(exclude_none=True)}

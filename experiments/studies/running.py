@@ -38,6 +38,7 @@ def run_study(
     *,
     reference: Models = (),
     judge_lm: dspy.BaseLM | None = None,
+    grader: str | None = None,
     only: Names = (),
     without: Names = (),
     limit: int | None = None,
@@ -51,10 +52,12 @@ def run_study(
     At a budget's limit, `BudgetExceeded.partial` is the study so far.
 
     Args:
-        study: "maps", "verifier-steps", "verifier-textgrad", "agents", or the path of a file.
+        study: "maps", "verifier-steps", "verifier-textgrad", "agents", "imo-bench", or the path of a file.
         lm: A model or a list of them; by default the configured one.
         reference: Models that stand beside those, and answer without reflection.
-        judge_lm: The model that rates steps, in a study of steps; by default each model rates its own.
+        judge_lm: The model that grades answers and proofs, by default the first. In a study of steps it rates them
+            too, where by default each model rates its own.
+        grader: "rules", "judge" or "cascade", for final answers; by default the study's.
         only: The names of the data sets or programs to run, or of some of both.
         without: Those to leave out.
         limit: The most problems from each data set, over all its samples.
@@ -63,7 +66,8 @@ def run_study(
     """
     runner = Runner(concurrency=concurrency)
     choices: dict[str, Any] = {"only": only, "without": without, "limit": limit, "data_dir": data_dir, "seed": seed}
-    return run_plan(StudyPlan(study, lm, reference=reference, judge_lm=judge_lm, **choices), runner, experiment)
+    plan = StudyPlan(study, lm, reference=reference, judge_lm=judge_lm, grader=grader, **choices)
+    return run_plan(plan, runner, experiment)
 
 
 def estimate_study(study: str | os.PathLike[str], lm: Models | None = None, **choices: Any) -> Estimate:
@@ -83,13 +87,16 @@ def run_plan(plan: StudyPlan, runner: Runner, experiment: str | None) -> StudyRe
                 stops += _run_jobs(
                     plan, list(jobs), runner, lambda cell: cells.append(_logged(run, plan, cell, children))
                 )
+            agreements, later_stops = plan.trials.run(run, runner.concurrency)
+            stops += later_stops
         finally:
             run.log(metrics=paid_figures(bill.paid))
-        result = StudyResult(plan, cells, bill.paid, run.id)
+        result = StudyResult(plan, cells, agreements, bill.paid, run.id)
         _log_findings(run, result)
         _log_controls(result, children)
         if stops:
-            stops[-1].partial = result if any(cell.result.usage.calls for cell in cells) else None
+            found = [each.result for each in cells] + [each.result for each in agreements]
+            stops[-1].partial = result if any(each.usage.calls for each in found) else None
             raise stops[-1]
     return result
 
@@ -103,7 +110,7 @@ def _run_jobs(
     is_proven = False
 
     def run_one(job: Job) -> list[Cell]:
-        each = replace(runner, concurrency=runner.concurrency // width, model_is_proven=is_proven)
+        each = Runner(job.metric, runner.concurrency // width, is_proven)
         label = None if bar else f"Running {', '.join(job.programs)} on {job.sample.name} with {job.model}"
         cells: list[Cell] = []
         # A pass can take many minutes, and a log shows a bar only when it is advanced.
@@ -137,7 +144,8 @@ def _log_plan(run: Run, plan: StudyPlan) -> None:
         "model": ", ".join(plan.models),
         "reference": ", ".join(plan.references.values()) or None,
         "judge_model": plan.judge_lm and plan.judge_lm.model,
-        "data": ", ".join(plan.samples),
+        "grader": plan.grader,
+        "data": ", ".join([*plan.samples, *plan.trials.samples]),
         "programs": ", ".join(plan.programs),
         "limit": plan.limit,
         "seed": plan.seed,
@@ -161,7 +169,8 @@ def _logged(run: Run, plan: StudyPlan, cell: Cell, children: dict[str, Run]) -> 
         child.log(data, tags={"data": split.source, "study_program": cell.program, "study_data": cell.data})
         log_result(child, cell.strategy, cell.result)
         if cell.strategy.depth and cell.strategy.nests and any(record.attempts for record in cell.result.records):
-            log_depths(child, recorded_depths(cell.result, cell.strategy.depth))
+            if not cell.result.grader.model:  # A judge was not asked about the shallower depths.
+                log_depths(child, recorded_depths(cell.result, cell.strategy.depth))
             trace_sample(child, cell.result)
         if cell.ratings:
             figures = cell.ratings.figures()
@@ -188,7 +197,7 @@ def _log_findings(run: Run, result: StudyResult) -> None:
     rows = [
         {
             **{name: getattr(cell, name) for name in ("model", "data", "program")},
-            **{name: getattr(cell.result, name) for name in ("oracle", "partial", "n", "correct", "accuracy")},
+            **{name: getattr(cell.result, name) for name in ("oracle", "partial", "n", "correct", "accuracy", "score")},
             **dict(zip(("accuracy_low", "accuracy_high"), cell.result.interval, strict=True)),
             "published_percent": result.plan.file.published(cell.program, cell.data).accuracy,
             "published_model": paper and paper.model,
@@ -202,7 +211,8 @@ def _log_findings(run: Run, result: StudyResult) -> None:
     lines += [ORACLE_NOTICE] * any(cell.result.oracle for cell in result.cells)
     ran = [cell.strategy for cell in result.cells if cell.strategy]
     run.log(tags=note(lines) | (program_tags(ran) if ran else {}))
-    run.log_table(rows, "cells.json")
+    if rows:
+        run.log_table(rows, "cells.json")
     run.log_text(as_text(result), "table.txt")
     if result.ranks:
         run.log(metrics={name: getattr(result.ranks, name) for name in ("friedman", "critical_difference")})

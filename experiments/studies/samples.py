@@ -28,6 +28,14 @@ class Sample:
     note: str = ""
 
     @property
+    def asks_for_proofs(self) -> bool:
+        return not any(field in self.problems[0] for field in ("answer", "steps", "response"))
+
+    @property
+    def is_graded_by_people(self) -> bool:
+        return "answer" not in self.problems[0] and "response" in self.problems[0]
+
+    @property
     def distinct(self) -> list[Problem]:
         return list({id(problem): problem for problem in self.problems}.values())
 
@@ -35,7 +43,7 @@ class Sample:
 def load_samples(
     entries: Mapping[str, DataEntry],
     read: Callable[[DataChoice, str | None], list[Problem]],
-    check: Callable[[list[Problem]], None],
+    check: Callable[[Sample], None],
     *,
     folder: Path,
     data_dir: Source | None,
@@ -61,8 +69,8 @@ def load_samples(
         )
         try:
             with progress.spinner(f"Reading {name}"):
-                sample = _drawn(name, entry, read(choice, entry.split), seed, limit)
-                check(sample.distinct)
+                sample = _drawn(name, entry, _with_ids(read(choice, entry.split), entry.id_prefix), seed, limit)
+                check(sample)
             samples[name] = sample
         except ReflectuneError as error:
             faults[name] = error
@@ -84,6 +92,12 @@ def _located(source: str, folder: Path) -> str:
         return name_of(source) or source
     path = folder / Path(source).expanduser()
     return str(path) if path.suffix or path.exists() else source
+
+
+def _with_ids(problems: list[Problem], prefix: str | None) -> list[Problem]:
+    if not (kept := [each for each in problems if str(each.get("id", "")).startswith(prefix or "")]):
+        raise InputError(f"No id starts with {prefix!r}; the first is {problems[0].get('id')!r}. Correct id_prefix.")
+    return kept
 
 
 def _drawn(name: str, entry: DataEntry, problems: list[Problem], seed: int, limit: int | None) -> Sample:

@@ -1,6 +1,7 @@
 """A study of steps: a verifier rewrites given solutions, a judge rates their steps, and the grader their answers."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import dspy
@@ -9,11 +10,13 @@ from ...data.problems import Problem, make_problem
 from ...data.sources import DataChoice
 from ...evaluation.estimate import Estimate, estimate_work
 from ...evaluation.gold_check import report_unreadable_gold
+from ...evaluation.judging import Judging, judges_of
+from ...evaluation.passes import Pass
 from ...evaluation.records import ERROR, Evaluation, Record
 from ...evaluation.runner import Runner, require_all_metered
 from ...evaluation.step_ratings import Transitions, finished, make_judge, verify_and_rate, with_drawn_steps
 from ...evaluation.verified_rows import VerifiedRow, require_all_checkable, run_rows
-from ...metrics.dspy_metrics import answer_match
+from ...metrics.dspy_metrics import answer_match, grader_of
 from ...metrics.grader import grade, grade_answer
 from ...modules.strategy import Strategy
 from ...modules.verification import TextualVerifier, Verifier
@@ -21,6 +24,7 @@ from ...runtime.budget import require_metered
 from ...runtime.errors import BudgetExceeded, InputError
 from ...runtime.usage import Usage, total
 from .cells import Cell, Job
+from .samples import Sample
 from .study_file import StudyFile
 
 _ANSWER_HEADING = "# Answer"  # PRM800K's solutions end with it.
@@ -29,6 +33,8 @@ _GROUPS = 8
 
 class Steps:
     """A verifier of depth 0 stands for the solutions as they were given."""
+
+    needs_a_judge = True
 
     def __init__(self, judge_lm: dspy.BaseLM | None, seed: int) -> None:
         self._judge_lm, self._seed = judge_lm, seed
@@ -59,9 +65,10 @@ class Steps:
     def shares_a_pass(self, program: Strategy) -> bool:
         return False
 
-    def check_sample(self, problems: Sequence[Problem]) -> None:
-        require_all_checkable(problems)
-        report_unreadable_gold([_as_problem(row) for row in problems], answer_match)
+    def check_sample(self, sample: Sample, grader: str) -> None:
+        require_all_checkable(sample.distinct)
+        if grader == "rules":
+            report_unreadable_gold([_as_problem(row) for row in sample.distinct], answer_match)
 
     def require_ready(self, job: Job) -> None:
         require_all_metered(job.deepest)
@@ -77,17 +84,19 @@ class Steps:
     def run(self, job: Job, runner: Runner, label: str | None) -> Iterator[Cell]:
         [(name, program)], given, stop = job.programs.items(), job.sample.problems, None
         if not program.depth:
-            yield job.cell(name, Evaluation([_graded(row, row.steps, Usage()) for row in given], False), program)
+            result, stop = _judged([_graded(row, row.steps, Usage()) for row in given], job, runner)
+            yield job.cell(name, result, program)
+            if stop:
+                raise stop
             return
         work = partial(verify_and_rate, _verifier(job), self._judge())
         try:
             rows = run_rows(work, given, job.lm, runner.concurrency, label, model_is_proven=runner.model_is_proven)
         except BudgetExceeded as error:
             stop, rows = error, error.partial
-        unfinished = len(given) - len(rows)
-        result = Evaluation([_record(row) for row in rows], False, unfinished=unfinished)
-        yield job.cell(name, result, program, Transitions(rows, unfinished))
-        if stop:
+        result, later_stop = _judged([_record(row) for row in rows], job, runner)
+        yield job.cell(name, result, program, Transitions(rows, len(given) - len(rows)))
+        if stop := stop or later_stop:
             raise stop
 
     def _judge(self) -> dspy.Predict:
@@ -97,6 +106,30 @@ class Steps:
 def _verifier(job: Job) -> TextualVerifier:
     assert isinstance(job.deepest, Verifier)
     return job.deepest.verifier
+
+
+def _judged(records: list[Record], job: Job, runner: Runner) -> tuple[Evaluation, BudgetExceeded | None]:
+    """The rules have graded `records`. If the job has a judge of answers, its verdicts replace theirs."""
+    judging, stop = Judging(job.metric), None
+
+    def again(record: Record, responses: object) -> Record:
+        if record.status == ERROR:
+            return record
+        prediction = dspy.Prediction(answer=record.answer, solution=record.solution, cut_off=False)
+        verdict, used = judging.verdict(record.problem, prediction)
+        said = {"error" if verdict.status == ERROR else "reason": verdict.reason}
+        return replace(record, status=verdict.status, answer=verdict.extracted, judge_usage=used, **said)
+
+    if judges_of(job.metric):
+        each = Pass(
+            again, lambda record, _, error: replace(record, status=ERROR, error=error), job.lm, runner.concurrency
+        )
+        try:
+            records = each.over(records, None, "")
+        except BudgetExceeded as error:
+            stop, records = error, [record for record in error.partial if record]
+    unfinished = len(job.sample.problems) - len(records)
+    return Evaluation(records, False, unfinished=unfinished, grader=grader_of(job.metric)), stop
 
 
 def _as_problem(row: Problem) -> Problem:

@@ -16,7 +16,7 @@ REFERENCE = "reference"
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Text = Annotated[str, Field(pattern=r"\S")]
 Percent = Annotated[float, Field(ge=0, le=100)]
-Extra = Literal["last", "verifier_calls"]
+Extra = Literal["last", "verifier_calls", "breakdown"]
 
 
 class _Part(BaseModel):
@@ -47,6 +47,7 @@ class DataEntry(_Part):
     split: str | None = None
     level: Any = None
     subject: Any = None
+    id_prefix: Text | None = None
     question_column: str | None = None
     answer_column: str | None = None
     size: Count | None = None
@@ -78,6 +79,7 @@ class StudyFile(_Part):
     format_version: int
     title: Text
     kind: str = "answers"
+    grader: Literal["rules", "judge", "cascade"] = "rules"
     reference: str | None = None
     ranked: list[str] = []
     figures: list[Extra] = []

@@ -5,8 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ...evaluation.records import Evaluation
+from ...evaluation.judge_agreement import JudgeResult
+from ...evaluation.judging import SELF_JUDGED
+from ...evaluation.records import GROUPINGS, Evaluation
 from ...evaluation.statistics import ALPHA
+from ...metrics.grader import FULL_POINTS
 from ...optimizers.costs import SAME_COST, Cost
 from ..breakdown import cost_per_100
 from .cells import Cell
@@ -28,7 +31,7 @@ def as_text(result: StudyResult) -> str:
     blocks += [_wrapped(f"After {paper.credit} The published figures are for {paper.model}.")] if paper else []
     for model in plan.models:
         blocks += _Tables(result, model).all()
-    blocks += [_ranks(result), *map(_wrapped, _notes(result))]
+    blocks += [_judges(result), _ranks(result), *map(_wrapped, _notes(result))]
     return "\n\n".join(filter(None, blocks))
 
 
@@ -38,8 +41,10 @@ class _Tables:
 
     def all(self) -> list[str]:
         wanted = self._file.figures
+        has_proofs = any(each.asks_for_proofs for each in self._result.plan.samples.values())
         return [
-            self._grid("Accuracy in %", self._accuracy),
+            self._grid(f"Accuracy{', or the share of points for proofs,' * has_proofs} in %", self._accuracy),
+            self._grid("By category and level, in %", _breakdown) if "breakdown" in wanted else "",
             self._grid("Accuracy of the last attempt, with no vote, in %", self._last) if "last" in wanted else "",
             self._grid("Steps whose rating the judge moved, in %", self._ratings),
             self._gains(),
@@ -137,10 +142,35 @@ def _score(result: Evaluation) -> Lines:
     if not result.n:
         return {"ours": "-"}
     return {
-        "ours": _percent(result.accuracy),
-        "95% interval": _span(result.interval),
+        "ours": _percent(result.score),
+        "95% interval": _span(result.score_interval),
+        "points": f"{result.points}/{FULL_POINTS * result.n}" if result.grader.gives_points else None,
         "right": f"{result.correct}/{result.n}",
     }
+
+
+def _breakdown(cell: Cell) -> Lines:
+    parts = (each for name in GROUPINGS for each in cell.result.by(name).items())
+    return {key: f"{_percent(part.score)} (n={part.n})" for key, part in parts}
+
+
+def _judges(result: StudyResult) -> str:
+    def row(data: str, judge: str, found: JudgeResult, mae: float | None) -> list[str]:
+        agrees = f"{found.correct}/{found.n}{'*' * bool(found.unfinished)}"
+        shares = [_percent(found.accuracy), _span(found.interval), _percent(mae)]
+        correlation = "-" if found.correlation is None else f"{found.correlation:.2f}"
+        return [data, judge, agrees, *(each or "-" for each in shares), correlation, str(found.errors)]
+
+    rows = []
+    for data in result.plan.trials.samples:
+        judges = [each for each in result.judges if each.data == data and each.result.n]
+        rows += [row(data, each.model, each.result, each.result.mae) for each in judges]
+        if judges:
+            baseline = max((each.result for each in judges), key=lambda found: found.n).baseline
+            rows.append(row(data, f'always "{baseline.commonest}"', baseline, baseline.mae))
+    header = ["", "judge", "agrees", "accuracy", "95% interval", "MAE", "correlation", "ungraded"]
+    title = "Judges against human grades, in %. MAE and correlation leave out the ungraded"
+    return f"{title}\n{_aligned([header, *rows], 2)}" if rows else ""
 
 
 def _cost(cell: Cell) -> Lines:
@@ -177,8 +207,9 @@ def _ranks(result: StudyResult) -> str:
 def _notes(result: StudyResult) -> Iterator[str]:
     plan, cells = result.plan, [cell for cell in result.cells if cell.data in result.plan.samples]
     if result.partial:
+        unfinished = [cell.result.unfinished for cell in cells] + [each.result.unfinished for each in result.judges]
         yield (
-            f"* Partial: {sum(cell.result.partial for cell in cells)} of {len(cells)} cells did not finish within the "
+            f"* Partial: {sum(map(bool, unfinished))} of {len(unfinished)} cells did not finish within the "
             "limit. Problems that finish first need the fewest calls, so they are not a fair sample."
         )
     if any(cell.result.oracle for cell in cells):
@@ -192,6 +223,10 @@ def _notes(result: StudyResult) -> Iterator[str]:
     if any(cell.ratings for cell in cells):
         judge = plan.judge_lm.model if plan.judge_lm else "the model that verified the steps"
         columns.append(f"Ratings are model-labelled, by {judge}. The judge's calls are not in the cost.")
+    if any(cell.result.grader.model for cell in cells):
+        calls = sum(cell.result.judge_usage.calls for cell in cells)
+        columns.append(f"The judge is {plan.judge.model}. Its {calls:,} calls are not in the cost.")
+        columns += [SELF_JUDGED] * any(lm.model == plan.judge.model for lm in plan.lms.values())
     yield " ".join(columns)
     for model in plan.lms:
         others: Counter[str] = Counter()
@@ -208,7 +243,7 @@ def _notes(result: StudyResult) -> Iterator[str]:
 
 def _on_the_data(result: StudyResult) -> Iterator[str]:
     plan = result.plan
-    if limited := [name for name, sample in plan.samples.items() if sample.is_limited]:
+    if limited := [name for name, sample in {**plan.samples, **plan.trials.samples}.items() if sample.is_limited]:
         yield f"--limit {plan.limit} cut {', '.join(limited)} short of the study's protocol."
     for name, sample in plan.samples.items():
         if sample.note and not sample.is_limited:
