@@ -198,7 +198,13 @@ def _print_solution(prediction: "dspy.Prediction", program: "Strategy", is_parti
     say(prediction.solution)
     say()
     decision = prediction.attempts[-1].gate
-    if decision and not decision.passed:
+    if decision and program.writes_proofs:
+        say(
+            "The reviewer passed this proof, and can be mistaken."
+            if decision.passed
+            else "The reviewer passed no proof."
+        )
+    elif decision and not decision.passed:
         tried = "; ".join(attempt.answer or "no answer" for attempt in prediction.attempts)
         if program.checks_attempts:
             say(f"No attempt passed the gate ({tried}), so this answer won a vote.")
@@ -208,7 +214,8 @@ def _print_solution(prediction: "dspy.Prediction", program: "Strategy", is_parti
         say("The reply was cut off. Allow a longer one with --lm-option max_tokens=N.")
     if is_partial:
         say(f"Partial: this is the answer at depth {len(prediction.attempts) - 1}, of at most {program.depth}.")
-    say(f"Answer: {prediction.answer}" if prediction.answer else "The model gave no final answer.")
+    if not program.writes_proofs:
+        say(f"Answer: {prediction.answer}" if prediction.answer else "The model gave no final answer.")
 
 
 def _describe(attempt: "Attempt") -> dict[str, Any]:

@@ -83,10 +83,12 @@ def solve_questions(program: Strategy, questions: Questions, out: Path, concurre
             "The oracle gate needs each question's gold answer, and solve has none. Use --gate agreement, or score "
             "a file that has answers with `reflectune evaluate`."
         )
-    # With no gold answer to meet, all that the metric asks is that there be an answer.
-    runner = Runner(
-        lambda _, prediction: bool(prediction.answer), DEFAULT_CONCURRENCY if concurrency is None else concurrency
-    )
+
+    # With no gold answer to meet, all that the metric asks is that there be an answer, or a whole proof.
+    def is_answered(_: object, prediction: Any) -> bool:
+        return bool(prediction.solution and not prediction.cut_off if program.writes_proofs else prediction.answer)
+
+    runner = Runner(is_answered, DEFAULT_CONCURRENCY if concurrency is None else concurrency)
     problems = [make_problem(f"row-{index}", text, "") for index, text in enumerate(questions.texts)]
 
     def written(result: Evaluation, paid: Usage) -> SolvedFile:

@@ -10,7 +10,7 @@ from dspy import lm15
 
 from ..data.problems import Problem
 from ..metrics.dspy_metrics import Metric, answer_match, grader_of, judges_proofs, uses_the_grader, verdict_on
-from ..metrics.grader import can_be_met
+from ..metrics.grader import ANSWER_GRADERS, can_be_met
 from ..metrics.judges.metric import JudgedMetric
 from ..modules.attempts import Attempt, conclude, prediction_of
 from ..modules.program_file import fits_a_file
@@ -45,6 +45,11 @@ class Runner:
         require_all_metered(program)
         require_metered_judges(self.metric)
         strategies, lm, judging = _strategies_in(program), model_of(program), Judging(self.metric)
+        if isinstance(program, Strategy) and program.writes_proofs and grader_of(self.metric).name in ANSWER_GRADERS:
+            raise InputError(
+                f"The {program.name} program writes proofs, and this metric grades final answers. Use "
+                "metric=ProofAutoGrader().metric()."
+            )
         usual_calls = 1 + 2 * program.depth if isinstance(program, Strategy) else len(program.predictors()) + 1
         work = partial(self._run_one, judging, program)
         each = Pass(work, _failed, lm, self.concurrency, self.model_is_proven, usual_calls)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import dspy
 
-from ..evaluation.records import Evaluation, Record
-from ..metrics.dspy_metrics import Metric, verdict_on
+from ..evaluation.records import ERROR, Evaluation, Record
+from ..metrics.dspy_metrics import Metric, judges_proofs, verdict_on
 from ..modules.attempts import Attempt, Step, prediction_of, with_samples
 from ..modules.strategy import Strategy
 from ..signatures.exemplars import Exemplar
@@ -55,7 +55,9 @@ def harvest(training: Evaluation, metric: Metric) -> Harvest:
         solutions += [_Lesson(each, sound_steps(each, None)) for each in by_role.values()]
         for before, layer in pairwise(record.attempts):
             if layer in reflecting and layer in right:
-                was_right = is_right(record, before, metric)
+                if (earlier := verdict_on(record.problem, prediction_of(before), metric)).status == ERROR:
+                    break  # A judge's failure does not tell a fix from a keep.
+                was_right = earlier.correct
                 # With no gate, the layer's own critic judged the earlier answer, and a misjudgement is no exemplar.
                 misjudged = before.gate is None and before.answer and layer.is_final != was_right
                 steps = sound_steps(layer, was_right)
@@ -71,7 +73,17 @@ def harvest(training: Evaluation, metric: Metric) -> Harvest:
             # A reflection's exemplar notes where it led, so that one which kept its answer is known under the oracle.
             outcome = {"answer": attempt.answer} if "feedback" in step.inputs else {}
             result.pools[step.role].append(step.inputs | step.outputs | outcome)
+    if judges_proofs(metric) and (references := _references(training, result.pools.get(SOLVER, []))):
+        result.pools[SOLVER] += references
     return result
+
+
+def _references(training: Evaluation, earned: list[Exemplar]) -> list[Exemplar]:
+    """Few models earn full marks, so the problems' own proofs stand in where this one did not. Short ones first."""
+    proved = {exemplar["question"] for exemplar in earned}
+    problems = [each.problem for each in training.records if each.problem.get("solution")]
+    rest = [{"question": each.question, "proof": each.solution} for each in problems if each.question not in proved]
+    return sorted(rest, key=lambda exemplar: len(exemplar["question"] + exemplar["proof"]))
 
 
 def is_right(record: Record, attempt: Attempt, metric: Metric) -> bool:

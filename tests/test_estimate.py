@@ -147,7 +147,7 @@ def test_the_default_models_published_figures_fall_inside_the_range(shared_data,
     monkeypatch.setenv("REFLECTUNE_SANDBOX", "monty")
     page = (Path(__file__).parents[1] / "docs" / "figures.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `([a-z-]+)(?: --depth (\d))?` \| \d+ \| (\d+) \| ([\d,]+) \| ([\d,]+) \|", page, re.M)
-    assert {row[0] for row in rows} == set(STRATEGIES)
+    assert {row[0] for row in rows} == {name for name, each in STRATEGIES.items() if not each.writes_proofs}
     problems = load_problems(str(shared_data / "gsm8k" / "train.jsonl"), limit=16)
     with dspy.context(lm=LM()):
         for name, depth, *counts in rows:

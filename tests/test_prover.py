@@ -1,7 +1,24 @@
-import pytest
-from support import Cut
+import re
 
-from reflectune import MAPS, CoT, InputError, ProgramOfThought, Prover, Resample, SelfReflection, Teacher, load, save
+import dspy
+import pytest
+from support import Cut, sums
+
+from reflectune import (
+    MAPS,
+    CoT,
+    InputError,
+    ProgramOfThought,
+    ProofAutoGrader,
+    Prover,
+    ReflectionTuner,
+    Resample,
+    SelfReflection,
+    Teacher,
+    evaluate,
+    load,
+    save,
+)
 from reflectune.modules.attempts import conclude
 
 CLAIM = "Prove that the square of an odd number is odd."
@@ -107,3 +124,35 @@ def test_what_has_no_counterpart_is_refused():
     for program, cause in [(ProgramOfThought(), "cannot write"), (MAPS(gate="oracle"), "--gate"), (compiled, "final")]:
         with pytest.raises(InputError, match=cause):
             program.for_proofs()
+
+
+def test_a_metric_of_final_answers_is_refused_before_any_call(lm, server, runs):
+    with pytest.raises(InputError, match="ProofAutoGrader"):
+        evaluate(Prover(), sums(0, 2))
+    assert not server.requests
+
+
+def test_solve_prints_a_proof_and_fills_a_file_with_them(cli, server, tmp_path):
+    server.script = writer("Expand it. QED", Cut("Well"))
+    said = cli("solve", CLAIM, "--program", "prover", *server.flags).out
+    assert said.startswith("Expand it. QED") and "reviewer passed this" in said and "answer" not in said
+    (tmp_path / "in.csv").write_text(f"question\n{CLAIM}\nProve more.\n", encoding="utf-8")
+    flags = ["--data", "in.csv", "--out", "out.csv", "--program", "prover", "--depth", 0, "--json", *server.flags]
+    assert [row["status"] for row in cli("solve", *flags).json["rows"]] == ["answered", "cut_off"]
+
+
+@pytest.mark.parametrize("optimizer", ["reflection", "bootstrap", "mipro"])
+def test_a_compile_learns_from_training_references_and_shows_no_problem_its_own(lm, server, runs, optimizer):
+    def script(asked):
+        if "Grade:" in asked.system:
+            return f"Reason: Read it.\nGrade: {'almost' if 'In style' in asked.user else 'incorrect'}"
+        return "In style." if asked.exemplars else "Clearly."
+
+    server.script = script
+    problems = [dspy.Example(question=f"Prove claim {n}.", solution=f"Reference {n}.") for n in range(6)]
+    tuner = ReflectionTuner(metric=ProofAutoGrader().metric(), trials=3, optimizer=optimizer)
+    tuned = tuner.compile(Prover(depth=0), trainset=problems[:3], valset=problems[3:])
+    assert {"Reference 0.", "Reference 1.", "Reference 2."} >= {demo["proof"] for demo in tuned.solver.demos} != set()
+    assert tuned.provenance["validation"]["points"] == 18
+    for asked in (each for each in server.requests if each.user.startswith("Prove claim")):
+        assert not re.search(f"Reference [345{asked.user[-2]}]", asked.text)
