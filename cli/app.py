@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from . import browse, compare, compile, evaluate, grade, report, serve, solve, study, sweep, trace, verify
+from . import browse, compare, compile, evaluate, evolve, grade, report, robustify, serve, solve, study, sweep, trace, verify
 
 app = typer.Typer(
     name="reflectune",
@@ -22,6 +22,8 @@ app.command("compare")(compare.command)
 app.command("study")(study.command)
 app.command("grade")(grade.command)
 app.command("verify")(verify.command)
+app.command("evolve")(evolve.command)
+app.command("robustify")(robustify.command)
 app.command("serve")(serve.command)
 app.command("report")(report.command)
 app.command("list")(browse.list_command)
