@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 _INCIDENTAL = {
     *("max_calls", "max_total_tokens", "max_usd", "price", "storage", "dry_run"),
     *("concurrency", "as_json", "out", "experiment", "config", "workers", "worker_only", "keep"),
-    *("host", "port", "max_queue", "max_request_bytes"),
+    *("host", "port", "max_queue", "max_request_bytes", "picture"),
 }
 _INCIDENTAL_LM_OPTIONS = ("api_key", "headers", "num_retries", "timeout")
 _PAIRS = {"lm_option", "program_option", "role_lm"}

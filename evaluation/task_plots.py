@@ -45,9 +45,8 @@ def by_generation(result: "TaskResult") -> "Figure":
 
 
 def front(result: "TaskResult") -> "Figure":
-    """The score against each other objective. With one objective, the front is the best score alone."""
-    score, *others = result.task.objectives
-    others = others[:3] or [score]
+    """The score against each of the next three objectives."""
+    score, *others = result.task.objectives[:4]
     figure = _figure(WIDE, 3.8)
     for place, other in enumerate(others, start=1):
         axes = _axes(figure, 1, len(others), place)

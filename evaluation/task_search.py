@@ -211,6 +211,7 @@ def _log_result(run: Run, result: TaskResult) -> None:
     rows = [{"operator": name, **credit, "reasons": json.dumps(credit["reasons"])} for name, credit in credits]
     run.log_table(rows, "operators.json")
     log_plot(run, "progress", lambda: task_plots.by_generation(result))
-    log_plot(run, "front", lambda: task_plots.front(result))
+    if len(task.objectives) > 1:
+        log_plot(run, "front", lambda: task_plots.front(result))
     if can_draw(task):
         log_plot(run, "best", lambda: task_plots.picture(task, result.candidate, result.score))

@@ -157,6 +157,8 @@ class Breeder:
             first, second = (parent.candidate for parent in parents)
             parents = () if name.startswith(_PARENTLESS) else parents
             birth = self._born(slot, name, lambda: task.moves[name](first, second, rng), parents)
+        if birth.member and parents and _is_same_set(birth.member, parents[0]):
+            return Birth(slot, birth.operator, "copy")
         if birth.member:
             self._known.add(birth.member.text)
         return birth
@@ -209,6 +211,14 @@ def _is_reordered(child: Member, parent: Member) -> bool:
     margin = 1e-12 if given == parent.candidate else _ROUNDING
     is_level = all(math.isclose(a, b, rel_tol=margin) for a, b in zip(child.values, parent.values, strict=True))
     return is_level and sorted(numbers_in(child.candidate)) == sorted(numbers_in(given)) != []
+
+
+def _is_same_set(child: Member, parent: Member) -> bool:
+    """Real points in another order would crowd out the population. Level steps of a permutation may lead somewhere."""
+    if child.values != parent.values:
+        return False
+    numbers = numbers_in(child.candidate)
+    return any(isinstance(each, float) for each in numbers) and sorted(numbers) == sorted(numbers_in(parent.candidate))
 
 
 def _short(text: str, longest: int = _LONGEST_REASON) -> str:

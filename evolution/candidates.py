@@ -82,6 +82,8 @@ def as_file(candidate: Candidate) -> str:
 
 def find_in(text: str) -> Candidate | None:
     """The last of the fullest lists or objects in a reply, written as JSON, as Python or as NumPy prints."""
+    if (whole := text.strip()).startswith("(") and whole.endswith(")"):  # A printed tuple.
+        text = f"[{whole[1:-1]}]"
     found = [data for group in _groups(_NUMPY.sub(r"\1", text)) if (data := _parsed(group)) is not None]
     return max(reversed(found), key=lambda data: len(numbers_in(data)), default=None)
 

@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..runtime.errors import BudgetExceeded, InputError, ModelError, require_count
 from .candidates import numbers_in, plain, with_numbers
 from .fingerprint import fingerprint
@@ -87,10 +89,11 @@ class CustomTask:
         self.moves = MOVES if moves is None else _guarded_moves(moves)
         self.can_start, self.can_draw = bool(self.starts or start), draw is not None
         self._evaluate, self._start, self._draw = evaluate, start, draw
-        # A model writes 1 for 1.0, which the generic moves would then keep whole.
-        self._is_real = {type(number) for number in numbers_in(self.starts)} == {float}
         parts = (self.description, evaluate, self.starts, start, moves, direction)
         self.settings: dict[str, Any] = {"source": fingerprint(parts), "repeats": repeats}
+        # A model writes 1 for 1.0, which the generic moves would then keep whole.
+        samples = self.starts or (plain(self.start(np.random.default_rng(0))) if start else [])
+        self._is_real = {type(number) for number in numbers_in(samples)} == {float}
 
     def read(self, data: object) -> Candidate:
         return with_numbers(plain(data), float) if self._is_real else plain(data)

@@ -20,7 +20,7 @@ FINALISTS = 3
 _BARREN_GENERATIONS = 3
 _SAVE_SECONDS = 2
 # For the plots and MLflow, after the search.
-_REPORT_SECONDS = 8
+_REPORT_SECONDS = 12
 # However short the time limit, the first valid candidate may take this long.
 _FIRST_SECONDS = 5
 # An evaluator's own safety margin keeps a perfect candidate this far from the ideal.

@@ -243,6 +243,17 @@ def test_a_program_gives_the_same_candidate_when_it_is_replayed(server, lm, monk
     assert first.program == code and first == again
 
 
+def test_a_models_whole_numbers_are_real_in_a_task_of_real_ones(server, lm):
+    server.script = replies(propose="[3, -1]")
+    result = evolve_task(bowl(starts=[], start=lambda rng: rng.random(2)), generations=0)
+    assert json.dumps(result.candidate) == "[3.0, -1.0]"
+
+
+def test_the_same_points_in_another_order_are_a_copy():
+    result = numeric(bowl(max, starts=[[0.5, 1.5]]), 2)
+    assert result.operators["reorder"].copies == result.operators["reorder"].tried
+
+
 def test_a_long_candidate_is_never_cut_but_left_to_programs(server, lm, capsys):
     server.script = replies(program="```python\nprint([1.0] * 2000)\n```")
     result = evolve_task(CustomTask("Many.", sum, starts=[[0.5] * 2000]), operators="model", generations=1)
