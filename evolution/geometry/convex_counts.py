@@ -16,7 +16,7 @@ def turns(points: Sequence[Sequence[int]]) -> Array:
     dx, dy = x - x[:, None], y - y[:, None]
     products = dx[:, :, None] * dy[:, None, :]
     left = products > products.transpose(0, 2, 1)
-    return left.astype(np.int8) - left.transpose(0, 2, 1)
+    return np.asarray(left.astype(np.int8) - left.transpose(0, 2, 1))
 
 
 def collinear(signs: Array) -> list[int] | None:

@@ -58,7 +58,7 @@ class HappyEnding:
         return self._moves.by_name
 
     def read(self, data: object) -> Candidate:
-        points = []
+        points: list[list[int]] = []
         for place, row in enumerate(read_rows(data, "point", ("x", "y"), self.n, self.n, _LIMIT), 1):
             # From 2^53 on, a float may not be the number that was written.
             if any(isinstance(value, float) and not (value.is_integer() and abs(value) < 2**53) for value in row):
@@ -97,7 +97,7 @@ class HappyEnding:
         if polygon := find_convex(points, self.k):
             label = f"A convex {self.k}-gon"
             axes.fill(*places[polygon].T, facecolor=(ORANGE, 0.2), edgecolor=ORANGE, zorder=2.5, label=label)
-        axes.scatter(*places.T, s=14, color=BLUE, edgecolor="white", linewidth=0.4, zorder=3)
+        axes.scatter(places[:, 0], places[:, 1], s=14, color=BLUE, edgecolor="white", linewidth=0.4, zorder=3)
         axes.legend(frameon=False, fontsize=8)
         tidy(axes)
         axes.set_aspect("auto")  # Stretching changes no polygon's convexity, and a flat set needs it.

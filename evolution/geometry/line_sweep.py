@@ -75,7 +75,7 @@ class _Side:
         caps = np.cumsum(self.cups[1], axis=0)
         caps = caps[-1] + caps[size - 1] - caps[size - 1 :]
         counts = np.einsum("cea,cea->c", cups, caps[:, ::-1]).astype(float)
-        return counts[np.searchsorted(self.opens[0, size:], np.arange(cells), "right")]
+        return np.asarray(counts[np.searchsorted(self.opens[0, size:], np.arange(cells), "right")])
 
 
 def _between(left: _Side, right: _Side, spanning: Array, ranks: Array, cells: int, k: int) -> Array:

@@ -112,7 +112,7 @@ def _spot(points: Array, host: int, rng: np.random.Generator) -> Array:
     """A place near the host, at the scale of its surroundings, and often close to a line from it to a neighbour."""
     offset = points[_neighbour(points, host, rng)] - points[host]
     along, aside = rng.normal(0, [0.5, 0.5 * log_uniform(rng, 0.01, 1)])
-    return points[host] + along * offset + aside * offset[::-1] * [-1, 1]
+    return np.asarray(points[host] + along * offset + aside * offset[::-1] * [-1, 1])
 
 
 def _heading(points: Array, index: int, rng: np.random.Generator) -> float:
@@ -128,7 +128,7 @@ def _evened(candidate: Candidate, rng: np.random.Generator) -> Array:
     basis, _, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
     points = basis @ axes
     # The noise parts points that floats cannot tell apart.
-    return points / np.linalg.norm(points, axis=1).max() + rng.normal(0, 0.1 / GRID, points.shape)
+    return np.asarray(points / np.linalg.norm(points, axis=1).max() + rng.normal(0, 0.1 / GRID, points.shape))
 
 
 def _finished(points: Array, parent: Candidate) -> Candidate:

@@ -80,7 +80,7 @@ def parting_factors(polygon: Polygon, layout: Array) -> Array:
     needed = polygon.apothem - np.einsum("isd,jvd->ijsv", normals, arms).min(axis=3)
     factors = np.divide(needed, apart, out=np.full_like(needed, np.inf), where=apart > 1e-100).min(axis=2)
     np.fill_diagonal(factors, 0)
-    return np.minimum(factors, factors.T)
+    return np.asarray(np.minimum(factors, factors.T))
 
 
 def pack(polygon: Polygon, layout: Array) -> Packed:

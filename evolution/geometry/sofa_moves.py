@@ -91,7 +91,7 @@ def _from_steps(steps: Array) -> Array:
 def _pinned(path: Array) -> Array:
     path = path - path[0]
     path[:, 1] -= _SHARES * path[-1, 1]
-    return path
+    return np.asarray(path)
 
 
 def _finished(path: Array) -> Candidate:
