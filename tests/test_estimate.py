@@ -47,6 +47,8 @@ _answers = itertools.count(2000)
 
 
 def agreeable(asked):
+    if asked.system.startswith("Check this proof"):
+        return APPROVALS["teacher"]
     return "Right." if asked.system.startswith("Check one") else APPROVALS.get(asked.role) or reply_as(asked, 1007)
 
 

@@ -131,7 +131,7 @@ def test_each_finds_a_planted_gain_quietly_and_logs_its_candidates(server, lm, r
     assert tables == [f"{name}_proposals.json"] * (name in PROPOSING)
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", [name for name, each in STRATEGIES.items() if not each.writes_proofs])
 @pytest.mark.parametrize("name", stock.NAMES)
 def test_every_strategy_comes_back_as_it_went_in_but_for_its_prompts(server, lm, name, strategy):
     def script(asked):

@@ -104,7 +104,7 @@ def test_a_bad_sample_size_is_refused_before_any_call(server, monkeypatch, setti
 
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_every_strategys_story_accounts_for_all_its_calls(name):
-    result = Runner().run(STRATEGIES[name](), sums(1, 2))
+    result = Runner(lambda example, prediction: True).run(STRATEGIES[name](), sums(1, 2))
     story = json.loads(json.dumps(story_of(result, 0)))
     gates = [layer["gate"] for layer in story["layers"] if layer["gate"]]
     parts = [*story["layers"], *gates, *(sample for gate in gates for sample in gate["samples"])]
