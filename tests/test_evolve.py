@@ -112,6 +112,20 @@ def test_a_repeated_step_costs_efficiency(server):
     assert (path["objectives"]["efficiency"], path["feedback"]) == (50 / 117, "Step 2 repeats an earlier one.")
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["So Mr. Li has 7 + 500 = 507.", "So Mr. Li ends with 507 + 500 = 1007."],
+        [f"\\begin{{align*}}\nx &= {each}\n\\end{{align*}}" for each in ("7 + 1000", "1000 + 7")],
+    ],
+)
+def test_a_title_or_an_environment_is_not_cut_into_repeated_steps(server, steps):
+    solution = "\n".join([*steps, "Answer: 1007"])
+    server.script = script(solution, solution, solution)
+    (path,) = Evolve(1, population=2)(question=QUESTION).front
+    assert path["steps"] == steps and path["feedback"].startswith("No fault")
+
+
 @pytest.mark.parametrize("answer", ["1007", "3/4"])
 @pytest.mark.parametrize(
     "shortcut",

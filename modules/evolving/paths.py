@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..attempts import Attempt, Step
-from ..verification.splitting import _ANY_BREAK, _cut, _offsets
+from ..verification.splitting import sentences_of
 
 _LABEL = re.compile(r"^[\s*#]{0,8}(?:step \d{1,4}[:.)]|\d{1,2}[.)](?=\s))[\s*]*", re.IGNORECASE)
+# A piece of one of these, such as "Mr." or "\begin{align*}", would be judged as a step, and its next use as a repeat.
+_WHOLE = re.compile(
+    r"\b(?:Mrs?|Ms|Dr|Prof|St|Mt)\. +|\\begin\{([a-z]+\*?)\}.{0,2000}?\\end\{\1\}|\[asy\].{0,4000}?\[/asy\]", re.DOTALL
+)
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _TERM = re.compile(r"\w+|[-+*/^=<>]")
 _CALCULATION = re.compile(
@@ -42,8 +46,7 @@ class Path:
     @cached_property
     def steps(self) -> tuple[str, ...]:
         """Its lines and sentences."""
-        text = self.attempt.solution
-        steps = (_LABEL.sub("", each).strip() for each in _cut(text, _offsets(_ANY_BREAK, text)))
+        steps = (_LABEL.sub("", each).strip() for each in sentences_of(self.attempt.solution, _WHOLE))
         return tuple(step for step in steps if re.search(r"\w", step))
 
     @property

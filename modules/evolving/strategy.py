@@ -106,7 +106,7 @@ class Evolve(Strategy):
             population.breed(generation)
             calls = population.take_calls()[generation == 1 :]  # The greedy call is the first attempt's.
             best, front = population.leader.attempt, population.front
-            outcome = Outcome(best.answer, best.solution, best.cut_off)
+            outcome = Outcome(best.answer, best.solution, best.cut_off, answer_line=best.answer_line)
             prompt = self.mutation.signature.instructions
             attempts.append(Generation(prompt, summary(front), calls, outcome=outcome, front=front))
         return attempts

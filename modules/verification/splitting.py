@@ -37,6 +37,12 @@ def restate(inquiry: Inquiry, text: str) -> list[str]:
     return inquiry.ask(RESTATER, read, 48 + len(text) // 2, text=text) or _lines(text)
 
 
+def sentences_of(text: str, whole: re.Pattern[str]) -> list[str]:
+    """Its lines and sentences, with no break inside what `whole` matches."""
+    kept = {index for each in whole.finditer(text) for index in range(*each.span())}
+    return _cut(text, [offset for offset in _offsets(_ANY_BREAK, text) if offset - 1 not in kept])
+
+
 def _cut(text: str, offsets: list[int]) -> list[str]:
     return [text[start:end].rstrip() for start, end in pairwise([*offsets, len(text)])]
 
