@@ -31,7 +31,7 @@ def find_code(reply: str) -> str:
 
 def printing_its_result(code: str) -> str:
     """Small models often leave the result in a last expression, a variable, or a function that they never call."""
-    tree = _parse(code)
+    tree = parse_code(code)
     if tree is None or not tree.body:
         return code
     last = tree.body[-1]
@@ -65,15 +65,15 @@ def _without_prose(text: str) -> str:
         return ""
     first, end = statements[0], statements[-1] + 1
     for stop in range(min(len(lines), end + 100), end, -1):
-        tree = _parse("\n".join(lines[first:stop]))
+        tree = parse_code("\n".join(lines[first:stop]))
         # A closing "Answer: 12" is valid Python too: an annotation.
         if tree and not (isinstance(tree.body[-1], ast.AnnAssign) and tree.body[-1].value is None):
             return "\n".join(lines[first:stop]).strip()
-    return "\n".join(lines[first:end] if _parse("\n".join(lines[first:end])) else lines[first:])
+    return "\n".join(lines[first:end] if parse_code("\n".join(lines[first:end])) else lines[first:])
 
 
 def _stands_alone(code: str) -> bool:
-    if (tree := _parse(code)) is None:
+    if (tree := parse_code(code)) is None:
         return False
     bound = set(dir(builtins))
     for node in ast.walk(tree):
@@ -93,7 +93,7 @@ def _needs_no_argument(function: ast.FunctionDef) -> bool:
     return len(arguments.posonlyargs + arguments.args) == len(arguments.defaults) and all(arguments.kw_defaults)
 
 
-def _parse(code: str) -> ast.Module | None:
+def parse_code(code: str) -> ast.Module | None:
     if len(code) > _LONGEST_PARSED:
         return None
     # LaTeX in a string, such as "\pi", would make the parser print a warning. Masking it moves nothing.

@@ -54,12 +54,12 @@ def described(program: str, result: Run) -> str:
 def outcome_of(step: Step) -> Outcome:
     """Runs the step's program on its own. What a program printed before it failed is no answer."""
     program, result = execute(step, find_sandbox().run)
-    answer = "" if result.failure else _answer_in(result.output, step.inputs["question"])
+    answer = "" if result.failure else printed_answer(result.output, step.inputs["question"])
     result = replace(result, failure=result.failure or ("" if answer else NO_ANSWER))
     return Outcome(answer, described(program, result), step.cut_off, result.failure)
 
 
-def _answer_in(output: str, question: str) -> str:
+def printed_answer(output: str, question: str) -> str:
     # `print(solve())` ends in None if the function prints its result and returns nothing.
     line = output.removesuffix("\nNone").rpartition("\n")[2].strip()
     line = _FRACTION.sub(r"\1/\2", _WRAPPED.sub(r"\1", line))

@@ -7,8 +7,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ...modules.attempts import Step
-from ...modules.code_reading import _parse, find_code, printing_its_result
-from ...modules.programming import _answer_in, execute
+from ...modules.code_reading import find_code, parse_code, printing_its_result
+from ...modules.programming import execute, printed_answer
 from ...runtime.sandbox import Run, Session
 from .checks import Dropped
 from .quantities import DIGITS
@@ -53,14 +53,14 @@ class Parameterised:
         self.code = find_code(step.outputs["code"])
         if step.cut_off:
             raise Dropped("cut_off", step.outputs["code"])
-        if not self.code or (tree := _parse(printing_its_result(self.code))) is None:
+        if not self.code or (tree := parse_code(printing_its_result(self.code))) is None:
             raise Dropped("program_failed" if self.code else "no_proposal", step.outputs["code"])
         self.literals = [value for node in ast.walk(tree) if (value := _literal(node)) is not None]
 
     def run(self, changes: Mapping[Fraction, Fraction]) -> Result:
         def changed(code: str) -> Run:
             try:
-                tree = _parse(code)
+                tree = parse_code(code)
                 text = ast.unparse(ast.fix_missing_locations(_Rewriter(changes).visit(tree))) if tree else code
             except (RecursionError, ValueError):
                 return Run(failure="The program is too deeply nested, or holds too long a number.")
@@ -70,7 +70,7 @@ class Parameterised:
         if result.failure:
             return Result(None, fatal=result.fatal)
         oddities = self._session.run("print(' '.join(_oddities))")
-        value = None if oddities.failure else number_in(_answer_in(result.output, self._step.inputs["question"]))
+        value = None if oddities.failure else number_in(printed_answer(result.output, self._step.inputs["question"]))
         return Result(value, frozenset(oddities.output.split()))
 
 
