@@ -161,7 +161,7 @@ class Runner:
 
 def _stands_again(prediction: dspy.Prediction, record: Record) -> bool:
     deepest = conclude(record.attempts, len(record.attempts))
-    return all(prediction[name] == deepest[name] for name in ("answer", "solution", "cut_off"))
+    return all(prediction.get(name) == deepest.get(name) for name in ("answer", "answer_line", "solution", "cut_off"))
 
 
 def _is_ledgered(program: dspy.Module) -> bool:

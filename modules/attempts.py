@@ -11,7 +11,10 @@ from ..runtime.usage import Usage, total
 
 @dataclass(frozen=True)
 class Step:
-    """One predictor's call. It is not `parsed` if the reply lacked what was asked for, and a fallback stood in."""
+    """One predictor's call. It is not `parsed` if the reply lacked what was asked for, and a fallback stood in.
+
+    `answer_line` is the answer as it was stated, if extraction kept only a part of that. Only a judge is shown it.
+    """
 
     role: str
     inputs: dict[str, str]
@@ -19,6 +22,7 @@ class Step:
     usage: Usage
     cut_off: bool
     parsed: bool = True
+    answer_line: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ class Outcome:
     solution: str
     cut_off: bool = False
     failure: str = ""
+    answer_line: str = ""
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,10 @@ class Attempt:
     @property
     def solution(self) -> str:
         return self.outcome.solution if self.outcome else self.steps[-1].outputs["solution"]
+
+    @property
+    def answer_line(self) -> str:
+        return (self.outcome or self.steps[-1]).answer_line
 
     @property
     def is_proof(self) -> bool:
@@ -120,6 +129,7 @@ def with_samples(attempts: Sequence[Attempt]) -> list[Attempt]:
 
 
 def prediction_of(attempt: Attempt, **extra: object) -> dspy.Prediction:
+    extra |= {"answer_line": attempt.answer_line} if attempt.answer_line else {}
     return dspy.Prediction(answer=attempt.answer, solution=attempt.solution, cut_off=attempt.cut_off, **extra)
 
 

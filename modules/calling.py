@@ -77,9 +77,8 @@ def call(
     if "answer" in outputs and not isinstance(adapter, MathAdapter):
         # A stock adapter passes on whatever is in the field: a sentence, or half of a number.
         outputs["answer"] = "" if cut_off else read_answer(outputs["answer"], question)
-    return Step(
-        role, inputs, outputs, usage_of(responses), cut_off, parsed=bool(outputs.get("answer", all(outputs.values())))
-    )
+    parsed = bool(outputs.get("answer", all(outputs.values())))
+    return Step(role, inputs, outputs, usage_of(responses), cut_off, parsed, fields.get("answer_line") or "")
 
 
 @contextmanager

@@ -22,5 +22,5 @@ def approves(verdict: str) -> bool | None:
 
 def upheld(attempt: Attempt, prompt: str, critique: str, *steps: Step) -> Attempt:
     """The layer in which a critic approves `attempt`: the same answer, for the price of the criticism."""
-    outcome = Outcome(attempt.answer, attempt.solution, attempt.cut_off)
+    outcome = Outcome(attempt.answer, attempt.solution, attempt.cut_off, answer_line=attempt.answer_line)
     return Attempt(prompt, critique, steps, outcome=outcome, is_final=True)

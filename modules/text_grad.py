@@ -84,11 +84,11 @@ class TextGrad(Strategy):
 
         rewrite = self._ask("reviser", in_layer(len(attempts)), question=question, attempt=attempt, advice=advice)
         steps.append(rewrite)
-        answer, solution = rewrite.outputs["answer"], rewrite.outputs["solution"]
+        answer, solution, line = rewrite.outputs["answer"], rewrite.outputs["solution"], rewrite.answer_line
         purpose = CHECK_REWRITE.format(attempt=attempt, critique=critique)
         if answer and (repaired := self._verified("optimizer", question, solution, purpose, steps)):
-            answer, solution = extract_answer(repaired, question) or answer, repaired
-        outcome = Outcome(answer, solution, rewrite.cut_off)
+            answer, solution, line = extract_answer(repaired, question) or answer, repaired, ""
+        outcome = Outcome(answer, solution, rewrite.cut_off, answer_line=line)
         return Attempt(self.critic.signature.instructions, f"{critique}\n{advice}", tuple(steps), outcome=outcome)
 
     def _verified(self, hook: str, question: str, text: str, purpose: str, steps: list[Step]) -> str:

@@ -13,7 +13,7 @@ from dspy.adapters.utils import format_field_value, parse_value
 from dspy.clients.call_result import response_text
 
 from .extraction import extract_answer, without_thinking
-from .extraction.leftovers import says_more
+from .extraction.leftovers import split_answer_line
 
 Signature = type[dspy.Signature]
 
@@ -25,7 +25,8 @@ class MathAdapter(dspy.Adapter):
     """Fields are lines that start with a label, exemplars are chat turns, and nothing is escaped.
 
     A reply that ignores the format is salvaged, never asked for again: its text is the solution, and the field named
-    `answer` is extracted from it. Each prediction also gets `cut_off`, true if the reply ran out of tokens.
+    `answer` is extracted from it. Each prediction also gets `cut_off`, true if the reply ran out of tokens. If
+    the reply's last line, "Answer: …", says more than was extracted, it gets all of that as `answer_line`, for a judge.
     Reflectune's programs use this adapter unless another is configured.
     """
 
@@ -65,12 +66,13 @@ def read_reply(signature: Signature, reply: str, question: str, *, cut_off: bool
     """A value for every output field; text that the reply does not give is ""."""
     text = without_thinking(reply)
     sections = _split_sections(signature, text)
+    values: dict[str, Any] = {}
     if "answer" in signature.output_fields:
         sections["answer"] = extract_answer(_answering_part(signature, text, cut_off), question, cut_off=cut_off)
         for name in _prose_fields(signature):
-            if not says_more(sections[name], sections["answer"]):  # Or else a judge could not see all of it.
-                sections[name] = re.sub(r"\n[* \t]*Answer:[^\n]*\Z", "", sections[name].strip())
-    values = {}
+            sections[name], line = split_answer_line(sections[name], sections["answer"])
+            if line and (name == "solution" or "solution" not in sections):
+                values["answer_line"] = line
     for name, field in signature.output_fields.items():
         value = sections.get(name, "").strip()
         try:

@@ -18,6 +18,7 @@ from reflectune import (
     evaluate,
 )
 from reflectune.evaluation.stored import open_run
+from reflectune.modules.registry import make_program
 from reflectune.runtime.errors import JudgeError
 
 CORRECT = "Student answer: odd n\nReason: They mean the same.\nDecision: correct"
@@ -104,11 +105,18 @@ def test_a_reply_that_was_cut_off_before_its_answer_is_not_judged(judge, court):
     assert not court.requests
 
 
-def test_the_judge_sees_what_extraction_left_behind(judge, court, lm, server, runs):
-    server.script = lambda asked: "Try both.\nAnswer: f(x) = 0 or f(x) = x for all x"
-    problem = {"question": "Find all $f$ of $x$.", "answer": "f(x) = 0, f(x) = x"}
-    assert evaluate(CoT(), [problem], metric=judge.metric(cascade=True)).correct == 1
-    assert "f(x) = 0 or f(x) = x for all x" in court.requests[0].user
+@pytest.mark.parametrize(
+    ("line", "cascade"), [("3, as well as any power of 2", True), ("3 if n is odd, otherwise 4", False)]
+)
+def test_only_the_judge_sees_what_extraction_left_behind(judge, court, lm, server, runs, line, cascade):
+    """Any other prompt that showed it would miss the replies that earlier releases stored."""
+    server.script = lambda asked: "Verdict: correct" if asked.role == "teacher" else f"Try both.\nAnswer: {line}"
+    problem = {"question": "Find all $n$.", "answer": "3"}
+    result = evaluate(make_program("teacher"), [problem], metric=judge.metric(cascade=cascade))
+    assert f"Try both.\nAnswer: {line}\n</data" in court.requests[0].user
+    assert server.roles == ["solver", "teacher"] and server.requests[1].user.count("Answer:") == 1
+    assert result.records[0].solution == "Try both."
+    assert open_run(result.run_id).evaluation().records == result.records
 
 
 def test_a_judges_calls_are_paid_for_and_are_not_the_programs(judge, court, lm, server, runs):

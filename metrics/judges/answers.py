@@ -85,7 +85,7 @@ class AnswerMetric(JudgedMetric):
             return grade(gold, answer, question)
         if not answer and (cut_off or not _reply(prediction, question)):
             return grade_answer("0", "", cut_off=cut_off)  # With nothing to judge, the gold answer does not matter.
-        if not self.is_cascade or says_more(_text(prediction.get("solution")), answer):
+        if not self.is_cascade or says_more(_reply(prediction, question), answer):
             return None
         verdict = grade_answer(gold, answer, question, cut_off=cut_off)
         return verdict if is_settled(verdict, gold, question) else None
@@ -108,6 +108,8 @@ def read_decision(line: str) -> bool | None:
 def _reply(prediction: dspy.Prediction, question: str) -> str:
     """The working, and the answer if that stands apart from it. One that was only read from it is not repeated."""
     working, answer = _text(prediction.get("solution") or prediction.get("reasoning")), _text(prediction.get("answer"))
+    if line := prediction.get("answer_line"):
+        return f"{working}\nAnswer: {line}".strip()
     if not answer or extract_answer(working, question) == answer:
         return working
     return f"{working}\nAnswer: {answer}".strip()

@@ -2,12 +2,23 @@
 
 import re
 
+_ANSWER_LINE = re.compile(r"\n[* \t]*Answer:([^\n]*)\Z")
 _LAST_STATEMENT = re.compile(r"(?:\A|\n)[* \t]*(?:Final [Aa]|A)nswer:([^\n]*)\Z")
 # Another case or a condition, as in "3, as well as any power of 2".
 _GOES_ON = re.compile(
     r"\b(?:or|and|as well as|for (?:all|some|any|every)|where|except)\b"
     r".{0,200}?(?:[\d=]|\b(?:[b-z]|primes?|odd|even)\b)"
 )
+
+
+def split_answer_line(text: str, answer: str) -> tuple[str, str]:
+    """`text` without a last line "Answer: …", and what that line states if it is more than `answer`."""
+    text = text.strip()
+    if (found := _ANSWER_LINE.search(text)) is None:
+        return text, ""
+    stated = found[1].strip("* \t\r")
+    rest = stated.replace("\\boxed", "").replace(answer, "", 1)
+    return text[: found.start()], stated if re.search(r"[\w<>≤≥≠±!]", rest) else ""
 
 
 def says_more(reply: str, answer: str) -> bool:
