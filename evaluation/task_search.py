@@ -9,10 +9,12 @@ from typing import Any
 
 import dspy
 from dspy.clients.lm import _is_openai_reasoning_model
+from threadpoolctl import threadpool_limits
 
 from ..evolution.breeding import can_start
 from ..evolution.candidates import as_file
 from ..evolution.checkpoint import Checkpoint
+from ..evolution.custom import CustomTask
 from ..evolution.population import State
 from ..evolution.search import Search
 from ..evolution.settings import DEFAULT_POPULATION, Limits, Settings
@@ -108,7 +110,10 @@ def run_search(
         if state.generation:
             notify(f"Continuing after generation {state.generation - 1}, from {checkpoint.path}. --fresh starts again.")
         name = f"evolve {task_label(task)}" + f", {settings.operators} only" * (settings.operators != "all")
-        with start_run(name, experiment) as run, billing() as bill:
+        # The built-in tasks' matrices are tiny. On a busy machine BLAS's threads wait for each other at every product,
+        # which makes a move tens of times slower.
+        threads = None if isinstance(task, CustomTask) else 1
+        with start_run(name, experiment) as run, billing() as bill, threadpool_limits(threads, "blas"):
             _log_setup(run, task, settings, limits, model)
             search = Search(task, settings, limits, writer, checkpoint, state, began)
             reporter, stop = _Reporter(run, task), None

@@ -11,8 +11,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import Cut, Drop, Fail
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from reflectune import Budget, BudgetExceeded, CustomTask, InputError, ModelError, ReflectuneError, evolve_task
+from reflectune import (
+    Budget,
+    BudgetExceeded,
+    CustomTask,
+    InputError,
+    ModelError,
+    ReflectuneError,
+    evolve_task,
+    make_task,
+)
 from reflectune.evaluation import task_search
 from reflectune.evolution.candidates import find_in, shown
 from reflectune.evolution.settings import Settings
@@ -117,6 +127,20 @@ def test_the_reported_score_is_certified_and_decides_among_the_finalists():
 
     result = numeric(Coarse(), 0, population=4, target=50)
     assert (result.candidate, result.score, result.search_score, result.stopped_by) == ([99], 7, 99, "generations")
+
+
+def test_a_built_in_task_runs_on_one_thread_and_a_users_is_left_alone():
+    def threads():
+        return max((each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"), default=0)
+
+    task, seen = make_task("packing", n=2), set()
+    start = task.start
+    task.start = lambda rng: seen.add(threads()) or start(rng)
+    with threadpool_limits(2, "blas"):
+        if threads() != 2:
+            pytest.skip("needs a BLAS whose threads can be set")
+        numeric(task, 0, population=2)
+        assert seen == {1} and numeric(bowl(lambda point: threads()), 0).score == 2
 
 
 def test_a_noisy_winner_is_measured_afresh():
