@@ -9,8 +9,9 @@ from typing import Any
 import dspy
 
 from ..data.sources import DataChoice
-from ..evaluation.judging import SELF_JUDGED, judges_itself, judges_of
+from ..evaluation.judging import SELF_JUDGED, judges_itself, judges_of, require_fit
 from ..metrics.dspy_metrics import Metric, answer_match, grader_of
+from ..metrics.grader import ANSWER_GRADERS
 from ..metrics.judges.answers import AnswerAutoGrader
 from ..metrics.judges.proofs import ProofAutoGrader
 from ..modules.program_file import load_judge
@@ -19,7 +20,6 @@ from ..runtime.errors import InputError, unknown_name
 from .output import say
 from .setup import ModelChoice
 
-GRADERS = ("rules", "judge", "cascade")
 _ROLE = "judge"
 
 
@@ -33,8 +33,8 @@ class GraderChoice:
     proofs: bool = False
 
     def __post_init__(self) -> None:
-        if self.grader not in (None, *GRADERS):
-            raise unknown_name("grader", self.grader, GRADERS)
+        if self.grader not in (None, *ANSWER_GRADERS):
+            raise unknown_name("grader", self.grader, ANSWER_GRADERS)
         if self.proofs and self.grader not in (None, "judge"):
             raise InputError(
                 f"These problems ask for proofs, which rules cannot grade. Leave out --grader {self.grader}."
@@ -67,13 +67,11 @@ class GraderChoice:
         return models
 
     def open(self, models: ModelChoice, program: Strategy) -> Metric:
-        if not self.has_judge:
-            if program.writes_proofs:
-                raise InputError(
-                    f"The {program.name} program writes proofs, and these problems want final answers. Choose another "
-                    "program, or --data imo-proofbench."
-                )
-            return answer_match
+        metric = self._judged(models, program) if self.has_judge else answer_match
+        require_fit(metric, [program])
+        return metric
+
+    def _judged(self, models: ModelChoice, program: Strategy) -> Metric:
         own = (models := self.among(models)).others.get(_ROLE)
         lm = dspy.settings.lm if own is None else models.open_other(own, program, _ROLE)
         if not self.proofs:

@@ -32,6 +32,7 @@ def judge_replies(replies: Replies, metric: AnswerMetric, concurrency: int) -> G
     except BudgetExceeded as stop:
         stop.partial = graded(stop.partial)
         raise
+    judging.require_a_verdict()
     judging.report_failures()
     return graded(results)
 

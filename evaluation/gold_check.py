@@ -5,21 +5,32 @@ from collections.abc import Sequence
 from ..data.problems import Problem
 from ..metrics.dspy_metrics import Metric, uses_the_grader
 from ..metrics.grader import can_be_met, is_understood
+from ..metrics.judges.answers import AnswerMetric
 from ..runtime import progress
 from ..runtime.errors import InputError
+from ..runtime.extraction.gold import is_placeholder
 
 _MOST_NAMED = 10
 _REMEDY = "Write each as its answer alone, such as 7 or \\frac{1}{2}, or end it with `#### 7` or a box."
 
 
+def is_ungradable(problem: Problem, metric: Metric) -> bool:
+    """Whether no reply could be right, so that none is worth paying for."""
+    if isinstance(metric, AnswerMetric):
+        return is_placeholder(str(problem.answer).strip())
+    return uses_the_grader(metric) and not can_be_met(problem.answer, problem.question)
+
+
 def report_unreadable_gold(problems: Sequence[Problem], metric: Metric) -> None:
     """Raises if there is nothing to grade against. A user's own metric reads gold answers in its own way."""
-    if not uses_the_grader(metric):
-        return
-    unread = [pair for pair in enumerate(problems) if not is_understood(pair[1].answer, pair[1].question)]
-    hopeless = [pair for pair in unread if not can_be_met(pair[1].answer, pair[1].question)]
-    literal = [pair for pair in unread if can_be_met(pair[1].answer, pair[1].question)]
-    if len(hopeless) == len(problems):
+    hopeless: list[tuple[int, Problem]] = []
+    literal = []
+    for index, problem in enumerate(problems):
+        if is_ungradable(problem, metric):
+            hopeless.append((index, problem))
+        elif uses_the_grader(metric) and not is_understood(problem.answer, problem.question):
+            literal.append((index, problem))
+    if hopeless and len(hopeless) == len(problems):
         raise InputError(f"Unreadable gold: no gold answer here states one answer: {_named(hopeless)}. {_REMEDY}")
     if hopeless:
         progress.notify(

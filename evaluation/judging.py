@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 
 import dspy
 
-from ..metrics.dspy_metrics import Metric, verdict_on
-from ..metrics.grader import Verdict
+from ..metrics.dspy_metrics import Metric, grader_of, verdict_on
+from ..metrics.grader import ANSWER_GRADERS, Verdict
 from ..metrics.judges.metric import JudgedMetric
 from ..modules.strategy import Strategy
 from ..runtime import faults, progress
 from ..runtime.budget import require_metered
+from ..runtime.errors import InputError
 from ..runtime.usage import Usage, collect_responses, usage_of
 from .passes import is_about_the_prompt
 
@@ -28,8 +29,8 @@ class Judging:
     def __init__(self, metric: Metric) -> None:
         self._metric = metric
         self._lock = threading.Lock()
-        self._faults = 0
-        self._has_answered = False
+        self._faults: list[dspy.LMError] = []
+        self._has_answered = self._has_graded = False
         self.failures: list[str] = []
 
     def verdict(self, problem: dspy.Example, prediction: dspy.Prediction) -> tuple[Verdict, Usage]:
@@ -39,7 +40,14 @@ class Judging:
             verdict = self._metric.outcome(problem, prediction, self._failed)
         if verdict.status == "error":
             self.failures.append(verdict.reason)
+        elif verdict.status in ("right", "wrong"):
+            self._has_graded = True
         return verdict, usage_of(responses)
+
+    def require_a_verdict(self) -> None:
+        """At the end of a pass too short to give up in: nothing was graded, because the judge never answered."""
+        if self._faults and not (self._has_answered or self._has_graded):
+            raise faults.explain(self._faults[0], judges_of(self._metric)[0])
 
     def report_failures(self) -> None:
         if self.failures:
@@ -50,8 +58,10 @@ class Judging:
 
     def _failed(self, error: dspy.LMError) -> None:
         with self._lock:
-            self._faults += not is_about_the_prompt(error)
-            if self._faults >= _FAULTS_TO_GIVE_UP and not self._has_answered:
+            if self._has_answered or is_about_the_prompt(error):
+                return
+            self._faults.append(error)
+            if len(self._faults) >= _FAULTS_TO_GIVE_UP:
                 raise faults.explain(error, judges_of(self._metric)[0]) from None
 
 
@@ -70,6 +80,13 @@ def judges_itself(metric: Metric, programs: Iterable[dspy.Module]) -> bool:
     return False
 
 
-def require_metered_judges(metric: Metric) -> None:
+def require_fit(metric: Metric, programs: Iterable[dspy.Module]) -> None:
+    """Refuse a grader of answers for a program that writes proofs, and a judge that the budgets could not bound."""
+    for program in programs:
+        if isinstance(program, Strategy) and program.writes_proofs and grader_of(metric).name in ANSWER_GRADERS:
+            raise InputError(
+                f"The {program.name} program writes proofs, and this run grades final answers. Choose another program, "
+                "or --data imo-proofbench; in Python, metric=ProofAutoGrader().metric()."
+            )
     for lm in judges_of(metric):
         require_metered(lm)

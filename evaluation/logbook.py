@@ -19,7 +19,7 @@ from ..runtime.errors import ModelError
 from ..runtime.model_spec import ModelSpec
 from ..runtime.usage import Bill, Usage, billing, total
 from .inputs import Split, source_of
-from .judging import SELF_JUDGED, judges_itself, require_metered_judges
+from .judging import SELF_JUDGED, judges_itself, require_fit
 from .notes import caveats, note, score_of
 from .record_file import RECORDS, to_bytes
 from .records import ERROR, GROUPINGS, Evaluation, Record
@@ -205,7 +205,7 @@ def logged_command(
     for each in programs:
         model_of(each)  # Refuses a missing model before a run is started.
         require_all_metered(each)
-    require_metered_judges(metric)
+    require_fit(metric, programs)
     grader = grader_of(metric)
     sample_size()  # Refuses a bad setting likewise.
     data = source_of([problem for split in splits.values() for problem in split])

@@ -40,6 +40,11 @@ def tally(result: Evaluation) -> str:
     return f"{points_of(result)} points" if result.grader.gives_points else f"{result.correct}/{result.n} right"
 
 
+def top_of(result: Evaluation) -> str:
+    """What the best of such results is called."""
+    return "highest score" if result.grader.gives_points else "most accurate"
+
+
 def points_of(result: Evaluation) -> str:
     return f"{result.points:,}/{FULL_POINTS * result.n:,}"
 

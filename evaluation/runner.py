@@ -10,7 +10,6 @@ from dspy import lm15
 
 from ..data.problems import Problem
 from ..metrics.dspy_metrics import Metric, answer_match, grader_of, judges_proofs, uses_the_grader, verdict_on
-from ..metrics.grader import ANSWER_GRADERS, can_be_met
 from ..metrics.judges.metric import JudgedMetric
 from ..modules.attempts import Attempt, conclude, prediction_of
 from ..modules.program_file import fits_a_file
@@ -19,7 +18,8 @@ from ..runtime.budget import current_budget, require_metered
 from ..runtime.errors import BudgetExceeded, InputError, no_model, require_count
 from ..runtime.lm import LM
 from ..runtime.usage import Usage, usage_of
-from .judging import Judging, require_metered_judges
+from .gold_check import is_ungradable
+from .judging import Judging, require_fit
 from .passes import Pass
 from .records import ERROR, Evaluation, Record
 
@@ -43,13 +43,8 @@ class Runner:
         A `BudgetExceeded` holds the finished problems' evaluation. With no `label`, nothing is shown.
         """
         require_all_metered(program)
-        require_metered_judges(self.metric)
+        require_fit(self.metric, [program])
         strategies, lm, judging = _strategies_in(program), model_of(program), Judging(self.metric)
-        if isinstance(program, Strategy) and program.writes_proofs and grader_of(self.metric).name in ANSWER_GRADERS:
-            raise InputError(
-                f"The {program.name} program writes proofs, and this metric grades final answers. Use "
-                "metric=ProofAutoGrader().metric()."
-            )
         usual_calls = 1 + 2 * program.depth if isinstance(program, Strategy) else len(program.predictors()) + 1
         work = partial(self._run_one, judging, program)
         each = Pass(work, _failed, lm, self.concurrency, self.model_is_proven, usual_calls)
@@ -61,6 +56,8 @@ class Runner:
         except BudgetExceeded as stop:
             stop.partial = _holding(empty, stop.partial)
             raise
+        if not self.model_is_proven:
+            judging.require_a_verdict()
         if label is not None:
             judging.report_failures()
         return replace(empty, records=records)
@@ -117,16 +114,13 @@ class Runner:
     def _run_one(
         self, judging: Judging, program: dspy.Module, problem: Problem, responses: Sequence[lm15.Response]
     ) -> Record:
-        if self._is_ungradable(problem):
+        if is_ungradable(problem, self.metric):
             return Record(problem, "unreadable_gold", Usage())
         try:
             prediction = program(question=problem.question)
         except dspy.AdapterParseError:  # Only a user's own module lets this through.
             return Record(problem, "no_answer", usage_of(responses))
         return self._record(judging, problem, prediction, usage_of(responses))
-
-    def _is_ungradable(self, problem: Problem) -> bool:
-        return uses_the_grader(self.metric) and not can_be_met(problem.answer, problem.question)
 
     def _record(
         self,

@@ -36,6 +36,7 @@ class PairedDifference:
     """One program's accuracy minus another's, on the same `n` problems. `clusters` is empty if each stands alone.
 
     If it is `by_points`, a problem is `fixed` where the proof earned more points, and `broken` where it earned fewer.
+    `difference` is then the share of problems won less the share lost, and no gap in score.
     """
 
     n: int
@@ -89,7 +90,8 @@ class PairedDifference:
 
     def figures(self) -> dict[str, object]:
         tests = {"p_value": self.p_value, "mcnemar_p_value": self.mcnemar_p_value}
-        return {"difference": self.difference, "interval": list(self.interval), **tests, "clusters": self.units}
+        kind = {"by_points": True} if self.by_points else {}
+        return {"difference": self.difference, "interval": list(self.interval), **tests, "clusters": self.units, **kind}
 
     @property
     def smallest_visible_gain(self) -> float:

@@ -91,7 +91,8 @@ def _why(record: Record) -> str:
     parts = [outcome]
     if attempts and (decision := attempts[-1].gate):
         which = f"layer {len(attempts) - 1}" if attempts[1:] else "the first attempt"
-        parts.append(f"The gate passed {which}." if decision.passed else "No attempt passed the gate, so they voted.")
+        fallback = "the last whole one stands" if attempts[-1].is_proof else "they voted"
+        parts.append(f"The gate passed {which}." if decision.passed else f"No attempt passed the gate, so {fallback}.")
     if marks and marks[0] != record.correct:
         parts.append(f"The first attempt was {'right' if marks[0] else 'not right'}.")
     elif any(marks) and not record.correct:

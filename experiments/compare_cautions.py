@@ -105,7 +105,9 @@ def _of_run(run: Comparand, name: str) -> Iterator[Caution]:
         yield Caution(
             "errors",
             f"Errors: {who} failed on {result.errors:,} of the problems of {name}. They lower its accuracy, but "
-            "are left out of differences, ranks and costs. Evaluate it again to retry them.",
+            "are left out of differences, ranks and costs. Evaluate it again to retry them."
+            + " A judge's unusable reply is stored, so that takes another judge, or other options for it."
+            * bool(result.grader.model),
         )
 
 

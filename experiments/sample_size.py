@@ -23,13 +23,14 @@ class SampleSize:
     difference: float
     power: float
     alpha: float
+    by_points: bool = False
 
     @property
     def assumption(self) -> str:
-        return (
-            f"{self.power:.0%} power at level {self.alpha:.2g}, if the true difference is "
-            f"{100 * self.difference:.1f} points and the runs disagree as often as here"
-        )
+        truth = f"the true difference is {100 * self.difference:.1f} points"
+        if self.by_points:
+            truth = f"one run's wins exceed its losses by {self.difference:.1%} of all problems"
+        return f"{self.power:.0%} power at level {self.alpha:.2g}, if {truth} and the runs disagree as often as here"
 
 
 def problems_to_settle(paired: PairedDifference, alpha: float = ALPHA) -> SampleSize:
@@ -44,4 +45,5 @@ def problems_to_settle(paired: PairedDifference, alpha: float = ALPHA) -> Sample
     corrected = plain / 4 * (1 + math.sqrt(1 + 4 / (plain * difference))) ** 2
     fewest = FEWEST_CHANGES + math.ceil(math.log2(ALPHA / alpha))
     units = max(math.ceil(corrected / each), fewest, paired.units + 1 if paired.p_value >= alpha else 0)
-    return SampleSize(math.ceil(units * each), units if paired.clusters else None, difference, POWER, alpha)
+    clusters = units if paired.clusters else None
+    return SampleSize(math.ceil(units * each), clusters, difference, POWER, alpha, paired.by_points)

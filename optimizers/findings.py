@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ..evaluation.notes import top_of
 from ..evaluation.statistics import ALPHA
 from ..evaluation.verdicts import sample_size_warning, verdict
 from .ranking import paired_by_template
@@ -26,7 +27,7 @@ def findings(swept: "Sweep") -> tuple[list[str], list[str]]:
 def _choice(swept: "Sweep", is_one_setting: bool) -> Iterator[str]:
     best, recommended = swept.best, swept.recommended
     names = [f"depth {each.program.depth}" if is_one_setting else name_of(each) for each in (best, recommended)]
-    top = "Highest score" if best.result.grader.gives_points else "Most accurate"
+    top = top_of(best.result).capitalize()
     yield f"{top}, and of equals the cheapest: {names[0]}. It was chosen here, so its score is optimistic."
     yield f"Recommended: {names[1]}, the cheapest that is not shown to be worse than the best."
     if recommended is not best:
@@ -38,7 +39,7 @@ def _choice(swept: "Sweep", is_one_setting: bool) -> Iterator[str]:
 def _verdicts(swept: "Sweep", trials: list["SweepTrial"], is_one_setting: bool) -> Iterator[str]:
     # The deepest was fixed in advance. Testing the best of several depths would overstate the evidence.
     shallowest, subject = trials[0], trials[-1] if is_one_setting else swept.best
-    name = f"Depth {subject.program.depth}" if is_one_setting else f"The most accurate, {name_of(subject)}"
+    name = f"Depth {subject.program.depth}" if is_one_setting else f"The {top_of(subject.result)}, {name_of(subject)}"
     gains = []
     if is_one_setting and subject is not shallowest:
         gains.append(subject.result.against(shallowest.result))

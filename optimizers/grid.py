@@ -9,6 +9,7 @@ from optuna.trial import BaseTrial
 
 from ..modules.gate_registry import with_options
 from ..modules.gates import Gate
+from ..modules.prover import Prover
 from ..modules.roles import roles_named
 from ..modules.strategy import Strategy
 from ..runtime.endpoints import endpoint_of, without_credentials
@@ -91,11 +92,14 @@ def _turn(name: str) -> tuple[int, str]:
 def _labelled(values: Sequence[Any]) -> dict[Any, Any]:
     """Each value under a plain label. Different objects of one name are numbered."""
     servers = {endpoint_of(each.model, each.kwargs) for each in values if isinstance(each, dspy.BaseLM)}
+    retries = {each.retry for each in values if isinstance(each, Prover)}
     labelled: dict[Any, Any] = {}
     for value in values:
         if isinstance(value, dspy.BaseLM):
             server = without_credentials(endpoint_of(value.model, value.kwargs)) if len(servers) > 1 else ""
             label = f"{value.model}@{server}" if server else value.model
+        elif isinstance(value, Prover) and len(retries) > 1:
+            label = f"{value.name} ({value.retry})"
         elif isinstance(value, Strategy | Gate):
             label = value.name
         else:

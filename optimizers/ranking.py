@@ -79,14 +79,18 @@ def recommend(entries: Sequence[Entry], cost: Cost) -> Entry:
     """The cheapest on the front that McNemar's exact test does not show to be worse than the best."""
     front = pareto_front(entries, cost)
     best = front[-1].result.records
-    return next(each for each in front if paired_by_template(each.result.records, best).p_value >= ALPHA)
+    gaps = ((each, paired_by_template(each.result.records, best)) for each in front)
+    # With fewer points in all, a prover may yet win more problems.
+    return next(each for each, gap in gaps if gap.p_value >= ALPHA or gap.difference > 0)
 
 
 def require_answers(best: Evaluation) -> None:
     """A search whose every call failed has no winner."""
     if best.errors and not any(record.status != ERROR and record.usage.calls for record in best.records):
         example = next(record.error for record in best.records if record.error)
+        remedy = "Check the model and its options; --zero-shot makes prompts shorter."
+        if best.grader.model and any(record.attempts for record in best.records):
+            remedy = "Check the judge's options, or choose a stronger judge with --judge-lm."
         raise ModelError(
-            f"Every problem met an error, so there is nothing to choose from: {example.rstrip('.')}. Check the model "
-            "and its options; --zero-shot makes prompts shorter."
+            f"Every problem met an error, so there is nothing to choose from: {example.rstrip('.')}. {remedy}"
         )

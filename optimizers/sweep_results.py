@@ -101,7 +101,9 @@ def log_findings(run: Run, swept: Sweep, children: dict[SweepTrial, Run], is_par
     log_depths(run, {each.program.depth: each.result for each in its_depths if each.result.n == best.result.n})
     for each in its_depths:
         if each.control:
-            run.log(metrics={"control_accuracy_by_depth": each.control.result.accuracy}, step=each.program.depth)
+            control = each.control.result
+            score = {"control_score_by_depth": control.score} if control.grader.gives_points else {}
+            run.log(metrics={"control_accuracy_by_depth": control.accuracy, **score}, step=each.program.depth)
     choice, verdicts = findings(swept)
     verdicts[:0] = ["Partial: a limit stopped this sweep before its end."] * is_partial
     log_result(run, best.program, best.result, title=f"Best is {best.label}", findings=verdicts + choice)
@@ -124,7 +126,8 @@ def _log_control(run: Run, trial: SweepTrial) -> None:
     if trial.control:
         gain = trial.result.against(trial.control.result)
         figures = dict(zip(("", "_low", "_high"), (gain.difference, *gain.interval), strict=True))
-        run.log(metrics={f"gain_over_control{end}": value for end, value in figures.items()})
+        name = "lead" if gain.by_points else "gain"  # In problems won, which is no gap in score.
+        run.log(metrics={f"{name}_over_control{end}": value for end, value in figures.items()})
         run.log_bytes(to_bytes(trial.control.result), CONTROL_RECORDS)
 
 
@@ -135,6 +138,7 @@ def _control_metrics(trial: SweepTrial, cost: Cost) -> dict[str, Any]:
         "control_depth": trial.control.program.depth,
         "control_accuracy": trial.control.result.accuracy,
         "control_cost_per_question": cost.known(trial.control.result.records),
+        **({"control_score": trial.control.result.score} if trial.result.grader.gives_points else {}),
     }
 
 

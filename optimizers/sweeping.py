@@ -6,7 +6,7 @@ from typing import Any
 
 from ..data.problems import Problem
 from ..evaluation.gold_check import report_unreadable_gold
-from ..evaluation.judging import judges_of
+from ..evaluation.judging import require_fit
 from ..evaluation.logbook import logged_command, warn_of_overlap
 from ..evaluation.publishing import publish
 from ..evaluation.records import Record
@@ -109,8 +109,9 @@ class Sweeper:
         self.trials = size if plan.sampler == "grid" else min(size, plan.trials or _DEFAULT_TRIALS)
         models = {id(lm): lm for setting in self.grid.settings for lm in models_of(setting.program)}.values()
         plan.cost.require_known(models)
-        for lm in (*models, *judges_of(plan.runner.metric)):
+        for lm in models:
             require_metered(lm)
+        require_fit(plan.runner.metric, programs)
         self._found: dict[int, list[SweepTrial]] = {}
         self._children: dict[SweepTrial, Run] = {}
         self._ladders: dict[str, Ladder] = {}

@@ -151,6 +151,19 @@ def test_a_judge_that_cannot_be_used_stops_the_run(judge, court, lm, server, run
     assert len(server.requests) < 20
 
 
+def test_a_short_run_whose_judge_never_answers_has_no_score(judge, court, lm, runs):
+    court.script = lambda asked: Fail(400, "Unknown option.")
+    with pytest.raises(ModelError, match="openai/judge"):
+        evaluate(CoT(), sums(0, 2), metric=judge.metric())
+    problems = [*sums(0, 2), {"question": "What is 2 + 1000?", "answer": "all odd n"}]
+    assert evaluate(CoT(), problems, metric=judge.metric(cascade=True)).statuses == {"right": 1, "wrong": 1, "error": 1}
+
+
+def test_a_problem_with_no_gold_answer_costs_no_call(judge, lm, runs):
+    result = evaluate(CoT(), [*sums(0, 1), {"question": "What is 2 + 1000?", "answer": "N/A"}], metric=judge.metric())
+    assert (result.statuses, result.paid.calls) == ({"right": 1, "unreadable_gold": 1}, 2)
+
+
 def test_a_budget_bounds_the_judge(judge, court, lm, server, runs):
     with Budget(max_calls=5), pytest.raises(BudgetExceeded) as stop:
         evaluate(CoT(), sums(0, 4), metric=judge.metric(), concurrency=1)

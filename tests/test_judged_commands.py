@@ -63,6 +63,8 @@ def test_a_model_that_judges_itself_is_named(cli, server, data):
         (["compile", "--grader", "casade"], "Did you mean 'cascade'"),
         (["evaluate", "--judge", "judge.json"], "judge of proofs"),
         (["evaluate", "--program", "prover"], "writes proofs"),
+        (["compile", "--program", "prover", "--grader", "judge", "--dry-run"], "writes proofs"),
+        (["sweep", "--program", "cot,prover"], "writes proofs"),
         (["evaluate", "--data", "imo-proofbench", "--grader", "cascade"], "rules cannot grade"),
         (["evaluate", "--data", "imo-proofbench", "--gate", "oracle"], "ask for proofs"),
         (["evaluate", "--data", "imo-proofbench", "--program", "pot"], "cannot write proofs"),
@@ -96,6 +98,16 @@ def test_compile_with_a_judge_that_sometimes_fails(cli, server, court, tmp_path)
     assert compiled["paid_calls"] == len(server.requests) + len(court.requests)
     assert set(compiled["test"]["cot"]["statuses"]) == {"right", "error"}
     assert json.loads((tmp_path / "program.json").read_text())["provenance"]["test"]["judge_model"] == "openai/judge"
+
+
+def test_a_report_does_not_hold_a_judges_verdicts_against_the_rules(cli, server, court, tmp_path):
+    """Every first attempt stands, so no layer gains anything. The rules refuse five that the judge accepts."""
+    server.script = lambda asked: f"Adding.\nAnswer: {'the usual sum' if asked.number else asked.gold}"
+    court.script = lambda asked: "Decision: correct"
+    data = write_problems(tmp_path / "sums.jsonl", sums(0, 6))
+    cli("evaluate", "--depth", 1, "--data", data, *server.flags, "--grader", "cascade", *court.judge)
+    said = cli("report", "latest").out
+    assert "6 of 6 right" in said and "depth 0" not in said
 
 
 def test_grade_a_file(cli, court, tmp_path):
@@ -152,7 +164,7 @@ def test_evaluate_proofs(cli, server, court, proofs, tmp_path):
     assert stored.metrics["score"] == 0.5 and len(stored.table("scores.json")) == 3
     assert stored.evaluation().figures()["by_level"] == result["by_level"]
     assert re.search(r"Algebra +3/6 +39/42 +92\.9%", cli(*command).out)
-    assert cli("trace", "latest").code == 0
+    assert "1 of 7 points. No attempt passed the gate, so the last" in cli("trace", "latest", "PB-2").out
     assert cli("report", "latest", "--out", "report.html").code == 0
     assert "42/84 points" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
@@ -175,10 +187,13 @@ def test_a_judges_file_brings_its_prompt_and_model_and_gets_no_key(cli, court, p
 
 def test_searches_rank_proofs_by_points(cli, court, proofs):
     court.script = lambda asked: f"Grade: {'almost' if 'mended' in asked.user else 'partial'}"
-    swept = cli("sweep", "--depth", "0..1", *proofs, *court.judge, "--json").json
-    assert [(trial["correct"], trial["points"] / trial["n"]) for trial in swept["trials"]] == [(0, 1), (0, 6)]
-    assert swept["best"]["depth"] == 1
-    assert swept["trials"][1]["control"]["score"] == pytest.approx(1 / 7)
+    swept = cli("sweep", "--program", "maps,teacher", "--depth", "0..1", *proofs, *court.judge, "--json").json
+    assert [(trial["correct"], trial["points"] / trial["n"]) for trial in swept["trials"]] == [(0, 1), (0, 6)] * 2
+    assert swept["best"] == {"strategy": "prover (reflect)", "depth": 1}
+    assert swept["trials"][1]["control"]["gain"]["by_points"]
+    logged = open_run(swept["run_id"]).metrics
+    assert (logged["control_score"], logged["lead_over_control"]) == (pytest.approx(1 / 7), 1)
+    assert "gain_over_control" not in logged
 
     compiled = cli("compile", "--depth", 1, "--trials", 2, "--optimizer", "reflection,gepa", *proofs, *court.judge)
     assert compiled.code == 0, compiled.err

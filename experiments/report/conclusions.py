@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ...evaluation.judging import SELF_JUDGED
-from ...evaluation.notes import tally
+from ...evaluation.notes import tally, top_of
 from ...evaluation.records import ERROR, Evaluation
 from ...evaluation.statistics import ALPHA
 from ..verdicts import ORACLE_NOTICE, sample_size_warning, verdict
@@ -97,7 +97,9 @@ def _choices(results: Results) -> list[str]:
         if saved and best.run and saved != best.run.params["strategy"]:
             found.append("The saved program is plain voting, not the tuned one.")
         return found
-    found = [f"Most accurate, and of equals the cheapest: {best.name}, at {best.result.score:.1%}."]
+    found = [
+        f"{top_of(best.result).capitalize()}, and of equals the cheapest: {best.name}, at {best.result.score:.1%}."
+    ]
     if recommended:
         found.append(f"Recommended: {recommended.name}, the cheapest that is not shown to be worse than the best.")
         if recommended is not best and not best.result.grader.gives_points:
@@ -124,7 +126,7 @@ def _cautions(results: Results) -> list[str]:
     if subject.stopped_early:
         cautions.append("It fell behind another program and was stopped early, so it ran on only some problems.")
     if results.kind == "sweep" and len(results.candidates) > 1:
-        cautions.append("The most accurate was chosen on these problems, so its score is optimistic.")
+        cautions.append(f"The {top_of(result)} was chosen on these problems, so its score is optimistic.")
         if _was_chosen_here(results):
             cautions[-1] += " The verdict takes no account of that choice: confirm it on other problems."
     elif _is_validation(results):

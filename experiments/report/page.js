@@ -109,7 +109,7 @@ function drawAttempt(attempt, layer, attempts) {
     ["Reflection", attempt.reflection && text(attempt.reflection)],
     ["Solution", solution(attempt)],
     ["Failure", attempt.failure && text(attempt.failure, { className: "code" })],
-    ["Answer", answer(attempt.answer)],
+    ["Answer", !program.writesProofs && answer(attempt.answer)],
     ...(gate ? [gateRow(gate)] : []),
   ];
   return element("div", `attempt ${right === undefined ? "" : right ? "right" : "wrong"}`, heading, fields(rows));
@@ -117,7 +117,7 @@ function drawAttempt(attempt, layer, attempts) {
 
 function drawDetail(record) {
   const attempts = attemptsOf(record);
-  const isVote = attempts.at(-1)?.gate?.passed === false;
+  const isVote = !program.writesProofs && attempts.at(-1)?.gate?.passed === false;
   const rows = [
     ["Error", record.error && text(record.error)],
     ["Verdict", record.reason && text(record.reason)],
@@ -150,7 +150,9 @@ function drawProblem(record) {
     "",
     element("span", "about", status, hasTrail && trailOf(marks), element("span", "quiet", about.join(" · "))),
     question,
-    element("span", "answers", labelled("Answer ", record.answer), labelled("Gold ", problem.gold)),
+    program.writesProofs
+      ? element("span", "answers", record.points === undefined ? "Not graded" : `${record.points} of 7 points`)
+      : element("span", "answers", labelled("Answer ", record.answer), labelled("Gold ", problem.gold)),
   );
   const made = element("details", "problem", summary);
   made.addEventListener("toggle", () => {

@@ -93,9 +93,9 @@ class _Packer:
     def record(self, record: Record, index: int) -> dict[str, Any]:
         marks: Sequence[bool | None] = record.marks or [None] * len(record.attempts)
         is_shown = any(record.solution == attempt.solution for attempt in record.attempts)
-        points = "" if record.points is None else f"{record.points} of 7 points. "
         return {
-            **({"reason": self.text(points + record.reason)} if points or record.reason else {}),
+            **({"reason": self.text(record.reason)} if record.reason else {}),
+            **({} if record.points is None else {"points": record.points}),
             "problem": self.problem(record, index),
             "status": record.status,
             "answer": self.text(record.answer, split_answer),
@@ -114,6 +114,7 @@ def pack(entries: Sequence[Entry], rivals: Mapping[Entry, Mapping[str, Entry]]) 
         {
             "name": entry.name,
             "hasGate": entry.result.has_gate,
+            "writesProofs": entry.result.grader.gives_points,
             "records": [packer.record(record, index) for index, record in enumerate(entry.result.records)],
             "rivals": [{"name": name, **_changes(entry, rival)} for name, rival in rivals.get(entry, {}).items()],
         }

@@ -55,9 +55,9 @@ class Entry:
 
     @cached_property
     def depths(self) -> "list[Entry]":
-        """Itself last, after every shallower depth that its attempts hold."""
+        """Itself last, after every shallower depth that its attempts hold. Only the rules can grade those here."""
         strategy = STRATEGIES.get(self.run.params.get("strategy", "")) if self.run else None
-        if not (strategy and strategy.nests and self.has_marks):
+        if not (strategy and strategy.nests and self.has_marks) or self.result.grader.model:
             return [self]
         return [
             Entry(f"{self.setting}, depth {depth}", result, None, depth, stopped_early=self.stopped_early)
