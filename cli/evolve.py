@@ -1,10 +1,9 @@
 """`reflectune evolve`."""
 
 import shlex
-import sys
 import time
 from collections.abc import Collection
-from contextlib import nullcontext, redirect_stdout
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +13,7 @@ from ..evolution.settings import DEFAULT_POPULATION, Limits, Settings
 from ..runtime.errors import InputError, unknown_name
 from ..runtime.files import require_writable, write_atomically
 from . import options as opt
-from .evolve_output import print_forecast, print_search, require_picture, write_picture
+from .evolve_output import output_diverted, print_forecast, print_search, require_picture, write_picture
 from .memory import clear_memory, learn_memory, list_memory
 from .output import print_footer, print_json, say
 from .spending import Spending, until_budget
@@ -103,17 +102,18 @@ def command(
         raise InputError("Name a task: --task sofa, happy-ending, packing, or a Python file of your own.")
     if score is not None:
         _refuse(context, context.params.keys() - _SCORE_OPTIONS, "with --score")
+        out = None
     _refuse(context, _LEARNING_OPTIONS, "without --memory learn")
+    if operators == "numeric":
+        _refuse(context, {*_MODEL_OPTIONS, "model_children", "model_every"}, "with --operators numeric")
+        model_children = model_every = None
     settings = Settings(operators, population, model_children, model_every, seed)
-    if not settings.uses_model:
-        _refuse(context, _MODEL_OPTIONS, "with --operators numeric")
     limits = Limits(generations, minutes, target)
 
     from ..evolution.candidates import as_file
     from ..evolution.tasks import find_task, is_task_file
 
-    # What a user's own code prints must not mix with the results.
-    with redirect_stdout(sys.stderr):
+    with output_diverted():
         chosen = find_task(task, shape, n, k, repeats)
     inputs = [path for path in (score, config, Path(task) if is_task_file(task) else None) if path]
     if out:
@@ -132,7 +132,7 @@ def command(
     with running(plainest, model, spending) if settings.uses_model else nullcontext():
         if dry_run:
             return print_forecast(forecast_search(chosen, settings, limits), as_json, spending)
-        with redirect_stdout(sys.stderr):
+        with output_diverted():
             result, stop = until_budget(
                 lambda: run_search(
                     chosen, settings, limits, began, fresh=fresh, concurrency=concurrency, experiment=experiment
@@ -157,7 +157,7 @@ def command(
 def _score(task: "Task", path: Path, picture: Path | None, as_json: bool) -> None:
     from ..evolution.tasks import score_file, task_figures, task_label
 
-    with redirect_stdout(sys.stderr):
+    with output_diverted():
         candidate, score = score_file(task, path)
     if as_json:
         print_json({**task_figures(task), "score": score})

@@ -1,15 +1,17 @@
 """What `reflectune evolve` prints and draws."""
 
+import os
 import sys
 from collections import Counter
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..runtime.errors import InputError
 from ..runtime.files import replacing, require_writable
-from .output import _amount, print_json, print_table, say
+from .output import print_json, print_table, say, usage_text
 
 if TYPE_CHECKING:
     from ..evaluation.estimate import Estimate
@@ -19,8 +21,8 @@ if TYPE_CHECKING:
 
 _SHOWN_IMPROVEMENTS, _SHOWN_REASONS, _SHOWN_STEPS, _LONGEST_CANDIDATE = 20, 8, 10, 400
 _STOPS = {
-    "ideal": "No score can be better.",
-    "target": "It has reached the target.",
+    "ideal": "It stopped at the ideal score.",
+    "target": "It stopped at the target.",
     "generations": "A higher --generations continues it.",
     "minutes": "Time ran out. A higher --minutes continues it.",
     "budget": "Partial: a budget stopped it.",
@@ -30,6 +32,20 @@ _FORECAST = (
     "and each reply fills its max_tokens, or else 1,024 tokens (8,192 on a reasoning model). The ideal, the target or "
     "the time may end the search before any call."
 )
+
+
+@contextmanager
+def output_diverted() -> Iterator[None]:
+    """What a user's own code prints must not mix with the results, even from native code or a program that it runs."""
+    sys.stdout.flush()
+    results = os.dup(1)
+    try:
+        os.dup2(2, 1)
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(results, 1)
+        os.close(results)
 
 
 def print_search(result: "TaskResult", control: str) -> None:
@@ -113,7 +129,7 @@ def print_forecast(estimate: "Estimate", as_json: bool, spending: "Spending") ->
     if as_json:
         limits = {"will_pass": [], "may_pass": passed}
         return print_json({"dry_run": True, **estimate.figures(), **limits, "assumptions": _FORECAST})
-    say(f"The search would use up to {_amount(estimate.high)}. {_FORECAST}")
+    say(f"The search would use up to {usage_text(estimate.high)}. {_FORECAST}")
     for flag in passed:
         say(f"The run may stop at {flag}.")
     return say("Nothing was spent.")
@@ -135,7 +151,7 @@ def write_picture(path: Path, task: "Task", candidate: "Candidate", score: float
     from ..evaluation.plots import to_bytes
     from ..evaluation.task_plots import picture
 
-    with redirect_stdout(sys.stderr):
+    with output_diverted():
         content = to_bytes(picture(task, candidate, score), "svg" if path.suffix.lower() == ".svg" else "png")
     with replacing(path) as file:
         file.write(content)

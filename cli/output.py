@@ -132,9 +132,9 @@ def print_partial(finished: int, unfinished: int, things: str) -> None:
 
 
 def print_footer(paid: "Usage", run_id: str | None, spending: "Spending | None" = None) -> None:
-    say(f"Paid for {_amount(paid)}." + (f" MLflow run {run_id}: see `reflectune ui`." if run_id else ""))
+    say(f"Paid for {usage_text(paid)}." + (f" MLflow run {run_id}: see `reflectune ui`." if run_id else ""))
     if spending and spending.spent and spending.spent.calls > paid.calls:
-        say(f"Over all its runs and workers, this command has spent {_amount(spending.spent)}.")
+        say(f"Over all its runs and workers, this command has spent {usage_text(spending.spent)}.")
 
 
 def print_model(uri: str | None) -> None:
@@ -174,7 +174,7 @@ def _span(low: str, high: str) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def _amount(usage: "Usage") -> str:
+def usage_text(usage: "Usage") -> str:
     return f"{usage.calls:,} calls and {usage.tokens:,} tokens" + (f" ({_usd(usage.usd)})" if usage.usd else "")
 
 

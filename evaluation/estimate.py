@@ -88,7 +88,7 @@ def estimate_judging(metric: Metric, program: Strategy, problems: Sequence[Probl
     ordered = sorted(problems, key=lambda problem: sum(len(str(value)) for value in problem.values()))
     size = math.ceil(len(ordered) / _JUDGED_GROUPS)
     brief = dspy.Prediction(answer=AGREED_ANSWER, solution=AGREED_ANSWER, cut_off=False)
-    longest = "work " * _allowance(program.solver.lm or program.active_lm(), {})
+    longest = "work " * reply_allowance(program.solver.lm or program.active_lm(), {})
     unsettled = dspy.Prediction(answer="", solution=longest, cut_off=False)
     estimate = Estimate()
     for part in (ordered[start : start + size] for start in range(0, len(ordered), size)):
@@ -122,7 +122,7 @@ def estimate_work(work: Callable[[Problem], object], problems: Sequence[Problem]
 
 def estimate_calls(lm: dspy.BaseLM, low_calls: int, high_calls: int, prompt_tokens: Sequence[int]) -> Estimate:
     """Plain calls, such as a proposer's. `prompt_tokens` is one call's least and most, as a pair or a range."""
-    one = Estimate(_call(lm, prompt_tokens[0], 1, cached=True), _call(lm, prompt_tokens[-1], _allowance(lm, {})))
+    one = Estimate(_call(lm, prompt_tokens[0], 1, cached=True), _call(lm, prompt_tokens[-1], reply_allowance(lm, {})))
     return one.scaled(low_calls, high_calls)
 
 
@@ -141,7 +141,7 @@ class _Rehearsal(MathAdapter):
         texts = [str(prompt.system or ""), *(message.text or "" for message in prompt.messages)]
         if self._is_high:
             prompt_tokens = sum(len(_FINEST_TOKEN.findall(text)) + _MESSAGE_TOKENS for text in texts)
-            used = _call(lm, math.ceil(prompt_tokens * (1 + _MARGIN)), _allowance(lm, lm_kwargs))
+            used = _call(lm, math.ceil(prompt_tokens * (1 + _MARGIN)), reply_allowance(lm, lm_kwargs))
         else:
             used = _call(lm, int(sum(len(text.split()) for text in texts) * (1 - _MARGIN)), 1, cached=True)
         with self._lock:
@@ -158,7 +158,7 @@ def _rehearse(work: Callable[[Problem], object], problem: Problem, course: Cours
     return total(rehearsal.calls)
 
 
-def _allowance(lm: dspy.BaseLM, options: dict[str, Any]) -> int:
+def reply_allowance(lm: dspy.BaseLM, options: dict[str, Any]) -> int:
     settings = {**lm.kwargs, **options}
     if given := settings.get("max_tokens") or settings.get("max_completion_tokens"):
         return int(given)

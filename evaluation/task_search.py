@@ -8,8 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 import dspy
-from dspy.clients.lm import _is_openai_reasoning_model
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from ..evolution.breeding import can_start
 from ..evolution.candidates import as_file
@@ -27,7 +26,7 @@ from ..runtime.model_spec import ModelSpec
 from ..runtime.progress import notify, spinner
 from ..runtime.usage import Usage, billing
 from . import task_plots
-from .estimate import _REASONING_TOKENS, _REPLY_TOKENS, Estimate
+from .estimate import Estimate, reply_allowance
 from .logbook import paid_figures
 from .notes import note
 from .orphans import now
@@ -109,6 +108,8 @@ def run_search(
         state = State() if fresh else checkpoint.load()
         if state.generation:
             notify(f"Continuing after generation {state.generation - 1}, from {checkpoint.path}. --fresh starts again.")
+        if limits.generations is not None and state.generation - 1 > limits.generations:
+            notify(f"Warning: that is beyond the limit of {limits.generations}, so the result is the longer search's.")
         name = f"evolve {task_label(task)}" + f", {settings.operators} only" * (settings.operators != "all")
         # The built-in tasks' matrices are tiny. On a busy machine BLAS's threads wait for each other at every product,
         # which makes a move tens of times slower.
@@ -125,11 +126,16 @@ def run_search(
                     stopped_by, stop = "budget", error
                 if (found := search.result()) is None:
                     raise stop or search.barren()
+                if search.was_lucky(stopped_by, found):
+                    notify(
+                        f"Warning: a lucky measurement stopped the search. Measured afresh, {found.score:.10g} falls "
+                        f"short of the {stopped_by}. Average more calls of the evaluator with --repeats."
+                    )
                 result = TaskResult.of(task, found, stopped_by, bill.paid, run.id)
                 reporter.flush(found.state)
                 _log_result(run, result)
             except KeyboardInterrupt:
-                notify("The search is saved. The same command continues it.")
+                notify(f"The search is saved. The same command{', without --fresh,' * fresh} continues it.")
                 raise
             except ReflectuneError as error:
                 run.log(tags=note([f"Failed: {error}"]))
@@ -144,12 +150,13 @@ def run_search(
 
 def forecast_search(task: Task, settings: Settings, limits: Limits) -> Estimate:
     """The most that a search from the start would use."""
+    if not settings.uses_model:
+        return Estimate(Usage(), Usage())
     if (generations := limits.or_defaults(settings).generations) is None:
         raise InputError("The cost of a search that only time limits is not known. Add --generations.")
     lm = dspy.settings.lm
-    calls = settings.model_turns(generations) * (settings.model_children or 0)
-    prompt, reply = CandidateWriter(task, lm, 1).most_tokens()
-    reply = reply or (_REASONING_TOKENS if _is_openai_reasoning_model(lm.model) else _REPLY_TOKENS)
+    calls = settings.model_turns(generations, isinstance(task, CustomTask)) * (settings.model_children or 0)
+    prompt, reply = CandidateWriter(task, lm, 1).most_tokens(reply_allowance(lm, {}))
     usd = None if lm.price is None else calls * (prompt * lm.price[0] + reply * lm.price[1]) / 1e6
     return Estimate(Usage(usd=None if usd is None else 0.0), Usage(calls, calls * prompt, calls * reply, usd))
 

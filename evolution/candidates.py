@@ -16,8 +16,11 @@ MOST_BYTES, MOST_VALUES, DEEPEST = 4_000_000, 100_000, 20
 _SHOWN_DIGITS = 4
 _TOO_DEEP = f"The candidate is nested more than {DEEPEST} levels deep."
 _BRACKET = re.compile(r"[\[\]{}]")
+_BRACKET_OR_STRING = re.compile(r'[\[\]{}]|"(?:[^"\\\n]|\\.)*"')
 _COMMENT = re.compile(r"(?://|#)[^\n\"']*$", re.MULTILINE)
 _NUMPY = re.compile(r"\b(?:np|numpy)\.(?:float|int)\d+\(([^()]*)\)")
+# LaTeX around a candidate, and a half-open interval, whose bracket is never closed.
+_MARKUP = re.compile(r"\\(?:left|right|boxed\{|[\[\],;! ])|\[[^\[\](){},]*,[^\[\](){},]*\)")
 _GAP = re.compile(r"(?<=[\d.\]])\s+(?=[-\d\[])")
 
 
@@ -84,7 +87,10 @@ def find_in(text: str) -> Candidate | None:
     """The last of the fullest lists or objects in a reply, written as JSON, as Python or as NumPy prints."""
     if (whole := text.strip()).startswith("(") and whole.endswith(")"):  # A printed tuple.
         text = f"[{whole[1:-1]}]"
-    found = [data for group in _groups(_NUMPY.sub(r"\1", text)) if (data := _parsed(group)) is not None]
+    text = _NUMPY.sub(r"\1", text)
+    # The text as it stands wins a tie, since what looks like markup may lie in a candidate's string.
+    versions = dict.fromkeys([_MARKUP.sub("", text).replace("\N{MINUS SIGN}", "-"), text])
+    found = [data for each in versions for group in _groups(each) if (data := _parsed(group)) is not None]
     return max(reversed(found), key=lambda data: len(numbers_in(data)), default=None)
 
 
@@ -122,11 +128,12 @@ def with_numbers(candidate: Candidate, change: Callable[[Any], Any]) -> Candidat
 
 def _groups(text: str) -> Iterator[str]:
     """The outermost brackets. The rows of a list that is never closed are not candidates."""
-    depth = start = 0
-    for bracket in _BRACKET.finditer(text):
-        if bracket[0] in "[{":
+    depth = start = place = 0
+    while bracket := (_BRACKET_OR_STRING if depth else _BRACKET).search(text, place):
+        place = bracket.end()
+        if bracket[0] in ("[", "{"):
             start, depth = start if depth else bracket.start(), depth + 1
-        elif depth and not (depth := depth - 1):
+        elif bracket[0] in ("]", "}") and depth and not (depth := depth - 1):
             yield text[start : bracket.end()]
 
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 _DEEPEST = 12
 
 
@@ -51,6 +53,9 @@ def _parts(value: Any, module: str | None, above: tuple[int, ...]) -> Iterator[s
                 inner.append(cell.cell_contents)
     elif isinstance(value, type | types.ModuleType | types.FunctionType | types.BuiltinFunctionType):
         yield value.__name__
+    elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        inner = [value.shape, value.dtype.str]
+        yield value.tobytes()
     elif hasattr(value, "tolist"):
         inner = [value.tolist()]
     elif module in (None, type(value).__module__):

@@ -81,18 +81,15 @@ def _fittest(members: Sequence[Member], objectives: Sequence[Objective], size: i
 
 
 def _improvements(state: State, children: Sequence[Member], objectives: Sequence[Objective]) -> list[Improvement]:
-    """Siblings are bred side by side, so only the best of a generation improves on what came before."""
-    before = state.elite[0].score if state.elite else None
-    if before is None:
-        # The model's proposals are held against the starts beside them, or that gain would go unrecorded.
-        starts = ranked([child for child in children if child.operator not in MODEL_OPERATORS], objectives)
-        if starts and (best := ranked(children, objectives)[0]) is not starts[0]:
-            first = Improvement(state.generation, starts[0].operator, None, starts[0].score)
-            return [first, Improvement(state.generation, best.operator, first.after, best.score)]
-    for best in ranked(children, objectives)[:1]:
-        if before is None or signed(best.score - before, objectives[0]) > 0:
-            return [Improvement(state.generation, best.operator, before, best.score)]
-    return []
+    """The best numeric child counts, and then the model's best, for what it adds beyond that one."""
+    before, found = state.elite[0].score if state.elite else None, []
+    for by_model in (False, True):
+        side = [child for child in children if (child.operator in MODEL_OPERATORS) == by_model]
+        for best in ranked(side, objectives)[:1]:
+            if before is None or signed(best.score - before, objectives[0]) > 0:
+                found.append(Improvement(state.generation, best.operator, before, best.score))
+                before = best.score
+    return found
 
 
 def _credited(

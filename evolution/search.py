@@ -13,18 +13,17 @@ from .checkpoint import Checkpoint
 from .custom import CustomTask
 from .generations import closed, ranked, signed
 from .population import MODEL_OPERATORS, Birth, Member, State
-from .settings import Limits, Settings
+from .settings import BARREN_GENERATIONS, Limits, Settings
 from .task import InvalidCandidate, Task
 
 FINALISTS = 3
-_BARREN_GENERATIONS = 3
 _SAVE_SECONDS = 2
 # For the plots and MLflow, after the search.
 _REPORT_SECONDS = 12
 # However short the time limit, the first valid candidate may take this long.
 _FIRST_SECONDS = 5
-# An evaluator's own safety margin keeps a perfect candidate this far from the ideal.
-_NEAR_IDEAL = 1e-7
+# Rounding can keep a perfect candidate's score this share away from the ideal.
+_NEAR_IDEAL = 1e-12
 
 
 @dataclass(frozen=True)
@@ -93,6 +92,10 @@ class Search:
             raise InputError(f"None of the best candidates was valid when measured again. {refusal}")
         return None
 
+    def was_lucky(self, stopped_by: str, found: Found) -> bool:
+        """Whether the search stopped at a score that its last measurement does not bear out."""
+        return stopped_by in ("ideal", "target") and not self._reaches(found.score, stopped_by)
+
     def barren(self) -> InputError:
         """Why there is no result."""
         credits = (self._closed() if self.state.brood else self.state).credits.values()
@@ -106,25 +109,24 @@ class Search:
         )
 
     def _reason_to_stop(self) -> str | None:
-        state, limits, objective = self.state, self._limits, self._task.objectives[0]
-        if not state.elite and state.generation >= _BARREN_GENERATIONS:
+        state, limits = self.state, self._limits
+        is_last = limits.generations is not None and state.generation > limits.generations
+        if not state.elite and (is_last or state.generation >= BARREN_GENERATIONS):
             error = self.barren()
             self.state = State()  # There is nothing to resume, and the fault may lie outside the task's file.
             raise error
-
-        def reaches(score: float | InvalidCandidate, goal: float, margin: float = 0) -> bool:
-            return not isinstance(score, InvalidCandidate) and signed(score - goal, objective) >= -margin
-
         for best in state.elite[:1]:
-            if (ideal := self._task.ideal) is not None:
-                margin = _NEAR_IDEAL * abs(ideal)
-                if reaches(best.score, ideal, margin) and reaches(self._certify(best), ideal, margin):
-                    return "ideal"
-            if limits.target is not None and reaches(self._certify(best), limits.target):
+            if self._reaches(best.score, "ideal") and self._reaches(self._certify(best), "ideal"):
+                return "ideal"
+            if limits.target is not None and self._reaches(self._certify(best), "target"):
                 return "target"
-        if limits.generations is not None and state.generation > limits.generations:
-            return "generations"
-        return None
+        return "generations" if is_last else None
+
+    def _reaches(self, score: float | InvalidCandidate, aim: str) -> bool:
+        goal, margin = (self._task.ideal, _NEAR_IDEAL) if aim == "ideal" else (self._limits.target, 0)
+        if goal is None or isinstance(score, InvalidCandidate):
+            return False
+        return signed(score - goal, self._task.objectives[0]) >= -margin * abs(goal)
 
     def _breed(self) -> bool:
         """Complete the generation's brood, unless time runs out."""
@@ -154,6 +156,7 @@ class Search:
             (errors.append if birth.outcome == "error" else self._add)(birth)
 
         if not self._writer.write(orders, receive, deadline):
+            self._save(even_unchanged=True)  # The wait has used up the time.
             return False
         if errors and not self._model_has_replied():
             raise ModelError(
@@ -215,8 +218,8 @@ class Search:
                 "If the evaluator has changed, add --fresh. If it is noisy, add --repeats."
             )
 
-    def _save(self) -> None:
-        if (state := self.state) is not self._saved:
+    def _save(self, even_unchanged: bool = False) -> None:
+        if (state := self.state) is not self._saved or even_unchanged:
             self._checkpoint.save(
                 replace(state, seconds=time.monotonic() - self._origin if state.credits or state.brood else 0)
             )

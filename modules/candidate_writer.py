@@ -47,10 +47,9 @@ class CandidateWriter:
         self._predictors = {operator: predictor(signature) for operator, signature in _SIGNATURES.items()}
         self.longest_candidate = _LOCAL_CHARACTERS if is_local(lm.model) else _HOSTED_CHARACTERS
 
-    def most_tokens(self) -> tuple[int, int | None]:
-        """Of a prompt, roughly, and of a reply if that has a bound."""
-        bound = self._lm.kwargs.get("max_tokens") or self._lm.kwargs.get("max_completion_tokens")
-        reply = min(_LOCAL_TOKENS, bound or _LOCAL_TOKENS) if is_local(self._lm.model) else bound
+    def most_tokens(self, allowance: int) -> tuple[int, int]:
+        """Of a prompt, roughly, and of a reply. `allowance` is what the model's own settings allow a reply."""
+        reply = min(_LOCAL_TOKENS, allowance) if is_local(self._lm.model) else allowance
         return _FRAME_TOKENS + len(self._task.description) // 2 + 2 * self.longest_candidate, reply
 
     def write(self, orders: Sequence[Order], on_delivery: Callable[[Delivery], None], deadline: float) -> bool:
@@ -146,4 +145,6 @@ def _read(delivery: Delivery, text: str, lack: str) -> Delivery:
         data = find_in(text)
     except InvalidCandidate as error:
         return replace(delivery, fault=str(error))
+    if isinstance(data, dict) and list(data) == ["candidate"]:  # The field's name, given as JSON too.
+        data = data["candidate"]
     return replace(delivery, fault=lack) if data is None else replace(delivery, data=data)

@@ -58,7 +58,7 @@ def test_a_search_is_logged_saved_and_scored_again(cli, runs):
 def test_a_budget_exits_3_with_the_best_so_far_and_the_control_runs_as_printed(cli, server):
     server.script = lambda asked: "[3, -0.5]"
     search = [*OWN, "--generations", 4, "--seed", 2, *server.flags, "--out", "best.json"]
-    assert cli(*search, "--dry-run", "--json").json["high"]["calls"] == 12 and not server.requests
+    assert cli(*search, "--dry-run", "--json").json["high"]["calls"] == 16 and not server.requests
     stopped = cli(*search, "--max-calls", 5, "--json")
     assert stopped.code == 3 and json.loads(stopped.out)["partial"] and len(server.requests) == 5
     assert json.loads(Path("best.json").read_text()) == json.loads(stopped.out)["candidate"]
@@ -91,6 +91,29 @@ def test_a_killed_process_resumes_to_the_result_of_an_unbroken_run(cli, home, mo
 
     Path("bowl.py").write_text(TASK.replace("- 3", "- 4"))
     assert cli(*search).json["candidate"][0] == pytest.approx(4, abs=0.05)
+
+
+def test_a_dry_run_covers_the_extra_turn_of_a_task_with_no_valid_candidate_yet(cli, server):
+    Path("bowl.py").write_text(TASK.replace("STARTS", "UNUSED"))
+    server.script = lambda asked: "No idea."
+    search = [*OWN, "--generations", 2, *server.flags]
+    high = cli(*search, "--lm-option", "reasoning_effort=high", "--dry-run", "--json").json["high"]
+    assert "No valid candidate" in cli(*search).err
+    assert (high["calls"], high["completion_tokens"]) == (len(server.requests), 12 * 8192)
+
+
+def test_one_config_file_serves_a_search_its_control_and_score(cli):
+    Path("run.toml").write_text('task = "bowl.py"\nout = "best.json"\nmodel-children = 2\ngenerations = 1\n')
+    found = cli("evolve", "--config", "run.toml", "--operators", "numeric", "--json").json
+    assert cli("evolve", "--config", "run.toml", "--score", "best.json", "--json").json["score"] == found["score"]
+
+
+def test_a_program_that_the_evaluator_runs_does_not_print_into_the_results():
+    Path("bowl.py").write_text(TASK.replace('print("scoring")', 'os.system("echo simulating")'))
+    Path("point.json").write_text("[3, 1]")
+    words = [sys.executable, "-m", "reflectune", *OWN, "--score", "point.json", "--json"]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["score"] == 4 and "simulating" in done.stderr
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -136,6 +159,7 @@ def test_an_invalid_candidate_exits_2_with_the_cause(cli, text, cause):
         ("--task four.json", "not a Python file"),
         ("--task sofa --score four.json --generations 3", "--generations has no effect with --score"),
         ("--task sofa --operators numeric --max-calls 3", "--max-calls has no effect"),
+        ("--task sofa --operators numeric --model-children 3", "--model-children has no effect"),
         ("--task sofa --operators model --model-every 3", "--model-every has no effect"),
         ("--task sofa --limit 3", "--limit has no effect"),
         ("--task sofa --minutes nan", "above 0"),

@@ -157,6 +157,27 @@ def test_a_noisy_winner_is_measured_afresh():
     assert len(draws) == 4 * (sum(each.valid for each in result.operators.values()) + 3 + 1)
 
 
+@pytest.mark.parametrize(("last", "is_lucky"), [(5, True), (0, False)])
+def test_a_target_that_only_a_lucky_measurement_reached_is_not_claimed(capsys, last, is_lucky):
+    draws = iter([0, 0, last])
+    result = numeric(bowl(lambda point: next(draws)), 5, target=1)
+    assert (result.stopped_by, result.score) == ("target", last)
+    assert ("5 falls short of the target" in capsys.readouterr().err) == is_lucky
+
+
+def test_a_score_near_a_large_ideal_is_not_the_ideal():
+    assert numeric(bowl(lambda point: 10**9 - 1, direction="max", ideal=10**9), 0).stopped_by == "generations"
+    assert numeric(bowl(lambda point: 0.1 + 0.2, ideal=0.3), 0).stopped_by == "ideal"
+
+
+def test_a_short_search_that_found_nothing_is_tried_again():
+    task = bowl(lambda point: float(Path("goal").read_text()))
+    with pytest.raises(InputError, match="FileNotFoundError"):
+        numeric(task, 1)
+    Path("goal").write_text("7")
+    assert numeric(task, 1).score == 7
+
+
 def test_the_evaluator_gets_a_copy_and_its_failures_are_invalid_candidates():
     def evaluate(point):
         x, _ = point
@@ -218,6 +239,19 @@ def test_each_operator_of_the_model_is_credited_with_what_it_made(server, lm):
     assert all(
         "Go right." in asked.user for asked in server.requests[2:] if asked.system.startswith(("Ch", "Co", "Re"))
     )
+
+
+def test_the_model_gains_only_what_it_adds_to_the_moves_beside_it(server, lm):
+    server.script = replies(rewrite="[3, -1]")
+    task = bowl(moves={"step": lambda parent, other, rng: [3.0, 0.0]})
+    result = evolve_task(task, generations=1, model_children=1, model_every=1)
+    assert (result.operators["step"].gain, result.operators["model-rewrite"].gain) == (9, 1)
+
+
+@pytest.mark.parametrize("reply", ['{"candidate": [3, -1]}', "<think>[9, 9, 9]</think>[3, -1]"])
+def test_a_candidate_is_read_out_of_its_wrapping(server, lm, reply):
+    server.script = replies(propose=reply)
+    assert evolve_task(bowl(), generations=0, model_children=1).candidate == [3, -1]
 
 
 @pytest.mark.parametrize("reply", ["[3.0, -1.0]", "[-1.0, 3.0]"])
@@ -299,10 +333,10 @@ def test_the_model_gets_few_turns_and_moves_refine_its_idea(server, lm):
 
 def test_the_time_limit_holds_against_a_silent_server(server, lm):
     server.script = lambda asked: Drop(after=600)
-    result = evolve_task(bowl(), minutes=0.03)
+    result = evolve_task(bowl(), minutes=0.06)
     assert (result.stopped_by, result.score) == ("minutes", 10)
     asked = len(server.requests)
-    assert evolve_task(bowl(), minutes=0.01) == result and len(server.requests) == asked
+    assert evolve_task(bowl(), minutes=0.06) == result and len(server.requests) == asked
 
 
 def test_a_budget_gives_a_partial_result_and_the_rest_follows_as_if_unbroken(server, lm):
@@ -315,7 +349,7 @@ def test_a_budget_gives_a_partial_result_and_the_rest_follows_as_if_unbroken(ser
     assert resumed == evolve_task(bowl(), generations=5, fresh=True)
 
 
-def test_an_interrupt_keeps_the_work_and_more_generations_extend_it():
+def test_an_interrupt_keeps_the_work_and_more_generations_extend_it(capsys):
     calls = itertools.count()
 
     def evaluate(point):
@@ -325,12 +359,15 @@ def test_an_interrupt_keeps_the_work_and_more_generations_extend_it():
 
     task = bowl(evaluate)
     with pytest.raises(KeyboardInterrupt):
-        numeric(task, 8)
+        numeric(task, 8, fresh=True)
+    assert "without --fresh" in capsys.readouterr().err
     numeric(task, 8)
     extended, used = numeric(task, 12), next(calls)
     assert extended == numeric(task, 12, fresh=True)
     assert used < next(calls) - used + 15
     assert extended != numeric(task, 12, seed=1)
+    assert "Warning" not in capsys.readouterr().err
+    assert numeric(task, 11) == extended and "beyond the limit of 11" in capsys.readouterr().err
 
 
 def test_a_changed_evaluator_does_not_resume_the_old_run(capsys):
@@ -340,6 +377,11 @@ def test_a_changed_evaluator_does_not_resume_the_old_run(capsys):
     numeric(aiming_at(1), 15)
     assert numeric(aiming_at(-1), 15).candidate[0] == pytest.approx(-1, abs=0.01)
     assert "Continuing" not in capsys.readouterr().err
+
+    def weighing(weights):
+        return bowl(lambda point: weights @ point).settings
+
+    assert weighing(np.ones(2)) == weighing(np.ones(2)) != weighing(np.zeros(2))
 
     reading = bowl(lambda point: abs(point[0] - float(Path("goal").read_text())))
     for goal in "12":
@@ -388,8 +430,13 @@ def test_a_version_1_checkpoint_resumes_and_a_newer_or_damaged_one_is_refused(ho
         (str(np.array([[0.0, -1.5], [2, 3]])), [[0, -1.5], [2, 3]]),
         (str([np.float64(0.5), np.int64(2)]), [0.5, 2]),
         ('{"x": [1, true]}', {"x": [1, True]}),
+        (r"Move [1]. So \boxed{[[0, 1], [2, 3]]}.", [[0, 1], [2, 3]]),
+        ("\\[ \\left[ [0,\\, \N{MINUS SIGN}1], [2, 3] \\right] \\]", [[0, -1], [2, 3]]),
+        ("With angles in [0, 1.57), take [[0, 1], [2, 3]]", [[0, 1], [2, 3]]),
+        ('{"range": "[0, 1)", "x": 1}', {"range": "[0, 1)", "x": 1}),
         ("[[0, 1], [2, 3], [4,", None),
         ("[[0, 1], [2, pi/2]]", None),
+        (r"[[\frac{1}{2}, 0], [2, 3]]", None),
         ("[" * 5000 + "]" * 5000, None),
     ],
     ids=lambda value: str(value)[:30],
