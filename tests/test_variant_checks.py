@@ -96,6 +96,23 @@ def test_a_paraphrase_keeps_quantities_and_question(make, reply, expected):
     assert make(Paraphrasing(), APPLES, reply) == expected
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("integer ", "", "relation_changed"),
+        ("area", "perimeter", "relation_changed"),
+        ("increases", "decreases", "relation_changed"),
+        ("3 rows and 5 columns", "5 rows and 3 columns", "quantity_changed"),
+        ("3 rows and 5 columns", "5 columns and 3 rows", None),
+        ("increases", "grows", None),
+    ],
+)
+def test_a_paraphrase_keeps_conditions_and_what_each_number_counts(make, old, new, expected):
+    question = "A grid that Bình drew has integer sides, 3 rows and 5 columns. Each increases by 4. Find its area."
+    reply = question.replace(old, new)
+    assert make(Paraphrasing(), question, reply, answer="63") == (expected or reply)
+
+
 def test_a_paraphrase_keeps_formulas_and_choices(make, server):
     good = "What is the positive $x$ for which \\(x^2+\\max(x,1)=20\\)?"
     assert make(Paraphrasing(), ROOT, good, answer="4") == good
@@ -127,6 +144,16 @@ def test_a_paraphrase_keeps_formulas_and_choices(make, server):
         ("If $x + y = 8$ and $y = 2$, find $x$.", "x -> y", "unsafe_names"),
         ("If $a = 3$ is a number, find $2a$.", "a -> b", "If $b = 3$ is a number, find $2b$."),
         ("If $a = 3$, what is twice a plus nothing?", "a -> b", "unsafe_names"),
+        ("Find the $x$-intercept of $2x + y = 12$.", "x -> t", "unsafe_names"),
+        ("Write $A3_{16}$ in decimal.", "A -> P", "unsafe_names"),
+        ("If $\\mathrm{n} = 3$, find $2n$.", "n -> k", "unsafe_names"),
+        ("Tom has 8 figs and eats 2. How many has he?", "eats -> picks", "unsafe_names"),
+        ("Sons are 6, 7 and 9. How old is the eldest?", "eldest -> newest", "unsafe_names"),
+        ("How many legs do 3 hens have?", "hens -> goats", "unsafe_names"),
+        ("How many letters are in the name Amelia?", "Amelia -> Zoe", "unsafe_names"),
+        ("Find the 6th Fibonacci number.", "Fibonacci -> Lucas", "unsafe_names"),
+        ("Find the radius of the incircle of $ABC$.", "incircle -> circumcircle", "unsafe_names"),
+        ("Tom has six red hats. How many?", "hats -> cups", "Tom has six red cups. How many?"),
         (APPLES, "Tom keeps 6 apples.", "no_proposal"),
         (APPLES, rewriting.NAMES[0]["names"], "no_proposal"),
     ],
@@ -139,6 +166,8 @@ def test_a_name_in_the_answer_stays(make):
     question = "Tom has 3 hats and Ann has 4. Who has more?"
     assert make(Renaming(), question, "Tom -> Lee\nAnn -> Eve", answer="Ann") == question.replace("Tom", "Lee")
     assert make(Renaming(), "Expand $(x + 1)^2$.", "x -> t", answer="x^2+2x+1") == "unsafe_names"
+    for answer in ("mn", r"\frac{mn}{2}", "m_1"):
+        assert make(Renaming(), "Simplify $m n$.", "m -> t", answer=answer) == "unsafe_names"
 
 
 @pytest.mark.parametrize(
@@ -159,6 +188,17 @@ def test_a_name_in_the_answer_stays(make):
 )
 def test_a_distractor_is_inserted_by_code(make, reply, expected):
     assert make(Distracting(), APPLES, reply) == expected
+
+
+def test_a_distractor_adds_no_condition_and_takes_no_pronoun(make):
+    for question, detail in [
+        ("A triangle has sides 3 and 4. How long can the third be?", "The triangle is isosceles."),
+        ("Find the least $x$ with $x^2 = 36$.", "Here x is above the ground."),
+        ("Tom bakes 6 pies a day. How many in a week?", "He stays in bed on Sundays."),
+    ]:
+        assert make(Distracting(), question, detail, answer="1") == "may_matter"
+    made = make(Distracting(), "Ann is 4. Tom is 2 older. How old is he?", "Omar lives nearby.")
+    assert made == "Ann is 4. Omar lives nearby. Tom is 2 older. How old is he?"
 
 
 def code(text):
@@ -208,6 +248,25 @@ def test_an_unchecked_program_gives_no_variant(make, replies, expected):
     assert make(Renumbering(0), CLIPS, *replies, answer="57") == expected
 
 
+@pytest.mark.parametrize("unused", ["", "balls = 175\n"])
+def test_no_number_changes_beside_one_that_the_program_ignores(make, unused):
+    question = "Of 175 balls, Al hits 2/5 of the first 100 and 1/3 of the next 75. How many does he hit?"
+    program = code(f"{unused}print(100 * 2 / 5 + 75 / 3)")
+    assert make(Renumbering(0), question, program, answer="65") == "number_unused"
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "monty"])
+@pytest.mark.parametrize("root", ["int(math.sqrt({}))", "math.isqrt({})"])
+def test_a_root_that_was_exact_stays_so(make, monkeypatch, sandbox, root):
+    def program(asked):
+        area = re.search(r"covers (\d+)", asked.user)[1]
+        return code(f"import math\nprint(min(float('inf'), {root.format(area)}))")
+
+    monkeypatch.setenv("REFLECTUNE_SANDBOX", sandbox)
+    made = make(Renumbering(0), "A square covers 49 tiles. How wide is it?", program, program, answer="7")
+    assert made.question == f"A square covers {int(made.answer) ** 2} tiles. How wide is it?"
+
+
 def test_the_new_answer_is_of_the_originals_kind(make, server):
     assert make(Renumbering(0), "What is 7 minus 7?", answer="0") == "no_numbers"
     assert make(Renumbering(0), CLIPS, answer="x + 1") == "answer_not_a_number"
@@ -215,7 +274,7 @@ def test_the_new_answer_is_of_the_originals_kind(make, server):
     assert not server.requests
     question = "Share 3 pies among three cats and 97 dogs. How many dogs are there per 97 dogs?"
     assert make(Renumbering(0), question, answer="1") == "no_numbers"
-    question = "How many rows of one thousand and nine do 2018 dogs fill, with 2,019 seats in the hall?"
+    question = "How many rows of one thousand and nine do 2018 dogs fill?"
     assert make(Renumbering(0), question, code("print(2018 / 1009)"), answer="2") == "no_fitting_numbers"
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from .formulas import blanked, formula_spans, formulas
-from .quantities import quantities
+from .quantities import Quantity, quantities, with_what_follows
 
 REASONS = {
     "cut_off": "the reply ran out of tokens",
@@ -14,7 +14,7 @@ REASONS = {
     "quantity_lost": "a quantity or formula is missing",
     "quantity_added": "it has a quantity or formula that the original lacks",
     "quantity_changed": "a quantity, its unit or a formula is different",
-    "relation_changed": "a comparison, bound or negation came or went",
+    "relation_changed": "a comparison, bound, condition or negation changed",
     "no_question": "it asks nothing",
     "unrelated": "it lost a name, or keeps too few of the original's words",
     "unsafe_names": "each renaming could change the problem or its answer",
@@ -24,6 +24,7 @@ REASONS = {
     "program_failed": "a program gave no number",
     "program_wrong": "the program missed the gold answer on the original numbers",
     "hard_coded": "the program holds a number that the question does not give, or ignores those that it does",
+    "number_unused": "the program ignores a number, which new ones could contradict",
     "no_fitting_numbers": "no new numbers gave an answer and steps of the original's kind",
     "programs_disagree": "a second program gave another answer on the new numbers",
     "unchanged": "it is the original again",
@@ -48,6 +49,25 @@ _RELATIONS = [
         "at most|maximum|maximal|greatest|largest",
         r"not|no|never|none|cannot|neither|\w+n['\u2019]t",
         *("odd", "even", "primes?", "positive", "negative", "distinct|different"),
+        *("non-?negative", "non-?zero", "integers?|(?:whole|natural) numbers?", "reals?", "rational", "irrational"),
+        *("consecutive", "inclusive", "identical|indistinguishable", "distinguishable", "replacement"),
+        *("acute", "obtuse", "isosceles", "equilateral", r"regular \w+(?:gon|hedron)s?", "convex", "congruent"),
+        *("parallel", "perpendicular", "tangents?", "right[- ](?:angle[sd]?|triangles?)"),
+    )
+]
+# A rewording may drop one of these for a synonym, but may not trade it for another of its line.
+_RIVALS = [
+    [re.compile(rf"(?i)\b(?:{words})\b") for words in line.split()]
+    for line in (
+        r"increas\w+ decreas\w+|reduc\w+",
+        "before|ago|earlier after|later",
+        "profits?|gain(?:s|ed)? loss|loses?|lost",
+        "gives?|gave takes?|took",
+        "oldest youngest",
+        "sum product difference quotient remainder",
+        "area perimeter|circumference volume",
+        "radius|radii diameters?",
+        "mean|average median mode",
     )
 ]
 _SMALL_WORDS = (
@@ -119,6 +139,14 @@ def require_same_quantities(original: str, variant: str) -> None:
     lost, added = before - after or old - new, after - before or new - old
     if lost or added:
         raise Dropped(f"quantity_{'changed' if lost and added else 'lost' if lost else 'added'}", variant)
+    was, now = _counts(original), _counts(variant)
+    if any((value, thing) in was - now for value, other in now - was for n, thing in now - was if (n, other) in was):
+        raise Dropped("quantity_changed", variant)  # Two numbers have traded the things that they count.
+
+
+def _counts(text: str) -> set[tuple[Quantity, str]]:
+    following = ((each, re.match(r" ([a-z]+)", rest)) for each, rest in with_what_follows(text))
+    return {(each, stem(word[1])) for each, word in following if word and word[1] not in COMMON}
 
 
 def require_same_story(original: str, variant: str) -> None:
@@ -127,8 +155,14 @@ def require_same_story(original: str, variant: str) -> None:
         raise Dropped("no_question", variant)
     if any(bool(each.search(original)) != bool(each.search(variant)) for each in (*_RELATIONS, _PROVING)):
         raise Dropped("relation_changed", variant)
+    for rivals in _RIVALS:
+        old, new = ({each for each in rivals if each.search(text)} for text in (original, variant))
+        if old - new and new - old:
+            raise Dropped("relation_changed", variant)
     before, after = set(content_words(original)), set(content_words(variant))
-    names = content_words(" ".join(re.findall(r"(?<=[a-z,] )[A-Z][a-z]+", blanked(original, formula_spans(original)))))
+    names = content_words(
+        " ".join(re.findall(r"(?<=[a-z,] )[A-Z][a-z]+\b", blanked(original, formula_spans(original))))
+    )
     if not after.issuperset(names) or (
         len(before) >= _WORDS_TO_JUDGE_BY and len(before & after) < _LEAST_KEPT * len(before)
     ):

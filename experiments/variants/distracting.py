@@ -15,6 +15,10 @@ _LOCAL_TOKENS = 64
 _FEWEST_WORDS, _MOST_WORDS = 3, 50
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[MD][rs])(?<!\bMrs)(?<!\bSt)[.?!][\"')]?\s+(?=[A-Z])")
 _POINTING_BACK = re.compile(r"(?i)\b(?:them|these|those|rest|remaining|left|each|total|altogether|free|discount)\b")
+_PRONOUN = re.compile(r"(?i)\b(?:he|she|it|they|him|his|her|its|them|their|this|that|these|those)\b")
+_CALENDAR = re.compile(r"(?i)\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun|week|holi)days?|weekends?|leap)\b")
+_SCHEDULE = re.compile(r"(?i)\b(?:\w*days?|daily|week\w*|month\w*)\b")
+_LETTER = re.compile(r"(?<![\w'\u2019.\\-])[b-zB-HJ-Z](?![\w-]|\.\w)")
 _MEASURES = [
     {"$", "€", "£", "¥", "₹", "cent"},
     {"second", "minute", "hour", "day", "week", "month", "year", "decade"},
@@ -51,6 +55,10 @@ class Distracting(Kind):
         starts = sentence_starts(words)
         ends = [*starts[1:], len(words)]
         at = next((start for start, end in zip(starts, ends, strict=True) if asks(words[start:end])), starts[-1])
+        # Just before a pronoun, it would offer that another thing to refer to.
+        at = max(
+            s for s, end in zip(starts, ends, strict=True) if s <= at and not (s and _PRONOUN.search(words, s, end))
+        )
         stop = "" if re.search(r"[.!][\"')]?$", detail) else "."
         return Made(f"{question[:at]}{detail}{stop} {question[at:]}")
 
@@ -63,6 +71,8 @@ def _may_matter(detail: str, question: str) -> bool:
     """Whether it speaks of anything that the problem counts or measures, or compares or scales anything."""
     if formulas(detail) or has_relation(detail) or asks(detail) or _POINTING_BACK.search(detail):
         return True
+    if (_CALENDAR.search(detail) and _SCHEDULE.search(question)) or _letters(detail) & _letters(question):
+        return True
     added, units = quantities(detail), {each.unit for each in quantities(question)}
     if any(each.unit in (PERCENT, TIMES) or 0 < each.value < 1 for each in added):
         return True
@@ -73,6 +83,10 @@ def _may_matter(detail: str, question: str) -> bool:
         {*_counted(question), *wanted}.isdisjoint(content_words(detail))
         and _counted(detail).isdisjoint(content_words(question))
     )
+
+
+def _letters(text: str) -> set[str]:
+    return set(_LETTER.findall(text))
 
 
 def _counted(text: str) -> set[str]:

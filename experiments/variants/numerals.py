@@ -10,7 +10,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from .formulas import formula_spans
-from .quantities import DIGITS, PERCENT, quantities
+from .quantities import DIGITS, ORDINAL, PERCENT, quantities
 
 # Not an exponent, an index, a time of day, part of a fraction or of a word, or the count of a scale such as million.
 _FREE = re.compile(
@@ -98,6 +98,15 @@ def complements(question: str) -> dict[Fraction, set[Fraction]]:
     """For each percentage, the ways in which a program may hold it with a step already taken: 20% as 0.8 or 1.2."""
     shares = (each.value for each in quantities(question) if each.unit == PERCENT)
     return {share: {share / 100, 1 - share / 100, 1 + share / 100, 100 - share, 100 + share} for share in shares}
+
+
+def givens(question: str) -> list[set[Fraction]]:
+    """For each number that a whole solution should use, the values by which a program may hold it."""
+    found, shortcuts = quantities(question), complements(question)
+    fractions = {value for value, _ in found if 0 < value < 1}
+    parts = {part for each in fractions if each.denominator <= _FINEST_FRACTION for part in each.as_integer_ratio()}
+    optional = {*_ALWAYS_KNOWN, *fractions, *parts, *(value for value, unit in found if unit == ORDINAL)}
+    return [{each, each / 100, *shortcuts.get(each, ())} for each in stated(question) if each not in optional]
 
 
 def changeable(question: str) -> list[Numeral]:

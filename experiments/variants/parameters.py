@@ -14,12 +14,12 @@ from .checks import Dropped
 from .quantities import DIGITS
 
 _NUMBER = re.compile(rf"(-?)(?:\\?\$)?({DIGITS}) ?(?:\\?%)?")
-# It notes each operation that gives a fraction, zero, a negative number or a remainder.
+# It notes each operation or call that gives a fraction, zero, a negative number or a remainder.
 _WATCH = """
 _oddities = set()
 def _watched(place, value):
     if isinstance(value, (int, float)):
-        if abs(value - round(value)) > 1e-9:
+        if abs(value) < 1e300 and abs(value - round(value)) > 1e-9:
             _oddities.add(f"{place}:fraction")
         if value <= 0:
             _oddities.add(f"{place}:{'negative' if value < 0 else 'zero'}")
@@ -28,6 +28,10 @@ def _floored(place, dividend, divisor):
     if dividend % divisor != 0:
         _oddities.add(f"{place}:remainder")
     return _watched(place, dividend // divisor)
+def _rooted(place, square):
+    if round(square ** 0.5) ** 2 != square:
+        _oddities.add(f"{place}:remainder")
+    return square
 """
 
 
@@ -94,6 +98,13 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if isinstance(node.op, ast.FloorDiv):
             return _call("_floored", node, node.left, node.right)
+        return _call("_watched", node, node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        """`int(sqrt(n))` would hide that a new n is no square."""
+        self.generic_visit(node)
+        if node.args and getattr(node.func, "attr", getattr(node.func, "id", "")) == "isqrt":
+            node.args[0] = _call("_rooted", node, node.args[0])
         return _call("_watched", node, node)
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping
 from ...data.problems import Problem
 from ...modules.attempts import Step
 from ...modules.calling import predictor
+from ...runtime.extraction.number_words import NUMBER_WORDS
 from ...signatures import rewriting
 from .checks import COMMON, Dropped, asks, has_relation, stem
-from .formulas import blanked, formula_spans
+from .formulas import blanked, formula_spans, formulas
 from .kind import Kind, Made, gold_of, proposal, without_appendix
 from .quantities import UNITS, quantities
 
@@ -23,9 +24,28 @@ _TERMS = (
     "pair couple quarter dime nickel penny die dice coin leg wheel first second last next left remaining profit loss "
     "cost price tax discount interest buy bought sell sold give gave get got lose lost spend spent earn pay paid plus "
     "minus today yesterday tomorrow daily weekly monthly weekday weekend monday tuesday wednesday thursday friday "
-    "saturday sunday january february march april may june july august september october november december"
+    "saturday sunday january february march april may june july august september october november december "
+    "trapezoid trapezium parallelogram rhombus quadrilateral octagon decagon semicircle ellipse parabola hyperbola "
+    "prism pyramid tetrahedron octahedron arc chord sector segment diagonal altitude hypotenuse base vertex vertices "
+    "edge face corner row column slope numerator denominator fraction decimal term power exponent range"
 )
 _RESERVED = frozenset(map(stem, [*_TERMS.split(), *COMMON, *UNITS]))
+# Where the answer may rest on how a name is spelt, or on what is known of the thing that it names.
+_SPELLING = re.compile(r"(?i)\b(?:letters|vowels?|consonants?|alphabet\w*|spel[lt]\w*)\b")
+_ANATOMY = re.compile(r"(?i)\b(?:legs|paws|wings|wheels|tires|tyres|deck|chess\w*)\b")
+_EPONYMOUS = (
+    r"(?:['\u2019]s)? (?:numbers?|numerals?|sequence|line|function|theorem|triples?|triangle|integers?|plane)\b"
+)
+# Where x, y and z name the axes, and where a capital may be a digit.
+_AXES = re.compile(
+    r"(?i)\b(?:ax[ei]s|intercepts?|coordinates?|slopes?|graph\w*|quadrants?|lines?|planes?|curves?|asymptotes?|origin|"
+    r"parabolas?|ellipses?|hyperbolas?|circles?|spheres?|points?|regions?|vertex)\b"
+)
+_OTHER_BASE = re.compile(r"(?i)\bbase[- ]\$?\d|hexadecimal|roman|[\dA-F]_\{1[1-6]\}")
+_BEFORE_A_NOUN = re.compile(
+    r"(?i)(?:\b(?:an?|the|of|much|each|every|per|his|her|their|some|more)|['\u2019]s) (?=([a-z]+))"
+    rf"|(?:\d\$?|\bmany|{NUMBER_WORDS}) (?=((?:[a-z]*[a-rt-z] )?[a-z]+))"
+)
 # Constants and differentials in a formula, and words in prose.
 _RESERVED_LETTERS = frozenset("eidI")
 _IN_FORMULA = re.compile(
@@ -55,10 +75,14 @@ class Renaming(Kind):
         if not (pairs := [(old, new) for old, new in pairs if old != new and _mentions(problem.question, old)]):
             raise Dropped("no_proposal", reply)
         question, gold = problem.question, gold_of(problem)
+        if "$" not in gold and not re.search(r"[A-Za-z]{3,} [A-Za-z]{2}", gold):  # Such as mn or a_1, with no dollars.
+            gold = f"{gold} ${gold}$"
         for old, new in pairs:
             # A name that was ever in use is never given again, so no two things can come to share one.
             taken = f"{problem.question}\n{question}\n{gold}"
             if not _mentions(gold, old):
+                if _has_meaning(old, problem.question):
+                    continue
                 if len(old) == len(new) == 1:
                     question = _with_variable(question, old, new, taken)
                 elif all(map(_is_only_a_name, (old, new))) and not any(_mentions(taken, w) for w in _words(new)):
@@ -76,6 +100,24 @@ def _mentions(text: str, name: str) -> bool:
     if len(name) == 1:
         return name in _letters(text)
     return f" {' '.join(map(stem, _words(name)))} " in f" {' '.join(map(stem, _words(text)))} "
+
+
+def _has_meaning(name: str, question: str) -> bool:
+    """Whether this question may use `name` as more than a label."""
+    if len(name) == 1:
+        is_upright = re.search(
+            rf"\\(?:text\w*|mathrm|mbox)\s*\{{[^{{}}]*(?:\b{name}\b|\b[A-Z]*{name}[A-Z]*\b)", question
+        )
+        convention = _OTHER_BASE if name.isupper() else _AXES if name in "xyz" else None
+        return bool(is_upright or (convention and convention.search(question)))
+    if _SPELLING.search(question) or re.search(re.escape(name) + _EPONYMOUS, question):
+        return True
+    if name[0].isupper() and re.search(rf"\b{re.escape(name)}\b", question):
+        return False
+    # Beside formulas, a common noun is too often a term that no list holds. A verb or a superlative is no name at all.
+    nouns = " ".join(word for found in _BEFORE_A_NOUN.findall(question) for word in found)
+    is_noun = any(_mentions(nouns, word) for word in _words(name)) and not re.search(r"\w{3}est$", name)
+    return not is_noun or bool(formulas(question) or _ANATOMY.search(question))
 
 
 def _is_only_a_name(name: str) -> bool:

@@ -8,6 +8,7 @@ import random
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 
 from ...data.problems import Problem
 from ...modules.attempts import Step
@@ -19,7 +20,7 @@ from ...signatures.program_exemplars import WRITE_CHECK, WRITE_PROGRAM
 from ...signatures.programming import WriteCheck, WriteProgram
 from .checks import Dropped
 from .kind import Kind, Made, draw, gold_of, without_appendix
-from .numerals import Numeral, changeable, complements, drawn, implied, renumbered, stated
+from .numerals import Numeral, changeable, complements, drawn, givens, implied, renumbered, stated
 from .parameters import Parameterised, Result, number_in
 
 # The first draws change every number that can change, and the rest change fewer.
@@ -76,19 +77,23 @@ def _parameters(program: Parameterised, question: str, original: Result) -> list
     if held - stated(question).keys() - implied(question).union(*shortcuts.values()):
         raise Dropped("hard_coded", program.code)
 
-    def matters(numeral: Numeral) -> bool:
+    @cache
+    def matters(value: Fraction) -> bool:
         for factor in _PROBES:
-            result = program.run({numeral.value: numeral.value * factor})
+            result = program.run({value: value * factor})
             if result.fatal or result.value not in (None, original.value):
                 return not result.fatal
         return False
 
     used = [each for each in changeable(question) if each.value in held]
     whole = [each for each in used if (held - {each.value}).isdisjoint(shortcuts.get(each.value, ()))]
-    if numerals := list(filter(matters, whole)):
-        return numerals
-    is_computed = any(matters(Numeral(0, "", value, False)) for value in held - {original.value})
-    raise Dropped("no_numbers" if is_computed else "hard_coded", program.code)
+    if not (numerals := [each for each in whole if matters(each.value)]):
+        is_computed = any(map(matters, held - {original.value}))
+        raise Dropped("no_numbers" if is_computed else "hard_coded", program.code)
+    # Of 175 balls, 100 come first and 75 next. New numbers would contradict a total that the program never uses.
+    if not all(any(map(matters, forms & held)) for forms in givens(question)):
+        raise Dropped("number_unused", program.code)
+    return numerals
 
 
 def _fitting(
