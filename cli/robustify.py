@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
-from ..runtime.errors import InputError
+from ..runtime.errors import InputError, ReflectuneError
 from . import options as opt
 from .output import print_estimate, print_footer, print_json, print_partial, print_table, say
 from .spending import Spending, until_budget
@@ -84,6 +84,10 @@ def command(
         print_footer(made.paid, made.run_id, spending)
     if stop:
         raise stop
+    if not made.problems:
+        raise ReflectuneError(
+            f"No variant passed, so {out} was not written. --json shows what was refused; a stronger --lm may help."
+        )
     return None
 
 
@@ -112,5 +116,3 @@ def _print_variants(made: "Variants") -> None:
         say(
             f"They are model-made, by {made.model}. The checks cannot prove that each keeps its meaning: read a sample."
         )
-    elif made.out:
-        say(f"No variant passed, so {made.out} has no rows. --json shows what was refused; a stronger --lm may help.")

@@ -18,7 +18,7 @@ from .tables.reading import read_table
 from .tables.roles import ANSWER, QUESTION, SOLUTION, Role, key_of
 from .tables.table import Row, Table, columns_of, listed
 from .tables.values import text_of
-from .variants import KIND, LINKS, PROOF_FIELDS
+from .variants import FORMAT_VERSION, KIND, LINKS, PROOF_FIELDS, VERSION_COLUMN
 
 _LONGEST_BARE_ANSWER = 40
 # GSM-Symbolic's own files name a template by `original_id`. Of two headings for one field, the later wins.
@@ -51,6 +51,7 @@ def _problems(table: Table, columns: Columns) -> list[Problem]:
     """Reads a bare answer, GSM8K's solution that ends in `#### 72`, and MATH's that ends in a box."""
     if not table.rows:
         raise InputError(f"{table.source} holds no problems. Give it a row for each, with a question and an answer.")
+    _require_known_format(table)
     questions = require_questions(table, QUESTION.named(columns.question), taken=[columns.answer or ""])
     solutions = find_column(table, SOLUTION.ranked_only() if table.kind == "json" else SOLUTION, questions.names)
     links, role = _links(table), ANSWER.named(columns.answer)
@@ -79,6 +80,15 @@ def _problems(table: Table, columns: Columns) -> list[Problem]:
         problems.append(make_problem(f"row-{len(problems)}", question, answer or None, **details))
     answers.note_doubts()
     return problems
+
+
+def _require_known_format(table: Table) -> None:
+    for row in table.rows if VERSION_COLUMN in table.columns else ():
+        if (version := text_of(row.cells.get(VERSION_COLUMN)).strip()) not in ("", str(FORMAT_VERSION)):
+            raise InputError(
+                f"{table.source} has variants of format {version}, and this release reads up to {FORMAT_VERSION}. "
+                "Upgrade Reflectune."
+            )
 
 
 def _links(table: Table) -> dict[str, Column]:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from .problems import Problem, make_problem, question_key
 
 KIND = "variant_kind"
+# A table has no header to hold its version, so each row does. A row that lacks it is of version 1.
+VERSION_COLUMN, FORMAT_VERSION = "variant_format", 1
 # `root_question` is where the original itself came from, if it is a variant too.
 LINKS = (KIND, "made_by", "original_id", "original_question", "root_question")
 PROOF_FIELDS = ("guidelines", "reference_answer", "problem_id")
@@ -35,7 +37,7 @@ def make_variant(
 
 def columns_for(variants: Sequence[Problem]) -> list[str]:
     names = ("id", "question", "answer", *LINKS, *_INHERITED, "solution", *PROOF_FIELDS)
-    return [name for name in names if any(name in each for each in variants)] or list(names[:7])
+    return [name for name in names if any(name in each for each in variants)]
 
 
 def families(problems: Iterable[Problem]) -> list[list[Problem]]:

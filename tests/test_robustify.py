@@ -1,5 +1,6 @@
 """Making variants, and what becomes of their link to the originals."""
 
+import csv
 import json
 import re
 from dataclasses import replace
@@ -115,13 +116,14 @@ def test_drops_and_errors_are_counted_apart(cli, server):
     assert re.search(r"paraphrase +quantity_lost +a quantity or formula is missing +2", text) and "failed on 2" in text
 
 
-@pytest.mark.parametrize("suffix", ["csv", "json", "jsonl", "parquet", "xlsx"])
-def test_a_run_that_keeps_nothing_leaves_no_stale_variants(lm, server, runs, suffix):
+def test_a_run_that_keeps_nothing_fails_and_leaves_the_file_alone(cli, server):
     server.script = lambda asked: stories(1)[0].question.upper()
-    Path(f"v.{suffix}").write_text("question,answer\nOld?,1\n")
-    assert robustify(stories(1), "paraphrase", out=f"v.{suffix}").counts()["reasons"] == {"unchanged": 1}
-    with pytest.raises(InputError):
-        load_problems(f"v.{suffix}")
+    file = write_problems(Path("stamps.jsonl"), stories(1))
+    Path("v.csv").write_text("earlier")
+    failed = cli("robustify", "--data", file, "--out", "v.csv", "--kind", "paraphrase", *server.flags, "--json")
+    figures = json.loads(failed.out)
+    assert (failed.code, figures["reasons"], figures["out"]) == (1, {"unchanged": 1}, None)
+    assert "v.csv was not written" in failed.err and Path("v.csv").read_text() == "earlier"
 
 
 def test_a_budget_saves_what_is_done_and_a_higher_one_finishes(cli, server):
@@ -173,11 +175,11 @@ def test_the_link_survives_every_format(lm, runs, suffix):
     assert read == kept and len(read) == 6
     assert read[0][1:] == ["007", "0", "3", "rename", "openai/scripted", "000", originals[0].question, "@root?"]
     if suffix == "xlsx":
-        assert {cell.data_type for row in openpyxl.load_workbook(made.out).active for cell in row if cell.value} == {
-            "s"
-        }
+        rows = openpyxl.load_workbook(made.out).active
+        assert {cell.data_type for row in rows for cell in row[:-1] if cell.value} == {"s"}
     if suffix == "csv":
         assert "\"'=1+1" in made.out.read_text()
+        assert {row["variant_format"] for row in csv.DictReader(made.out.read_text().splitlines())} == {"1"}
 
 
 def test_the_released_columns_are_read():
@@ -188,6 +190,9 @@ def test_the_released_columns_are_read():
     Path("bad.csv").write_text("question,answer,variant_kind\nWhy?,1,rename\n")
     with pytest.raises(InputError, match=r"row 2.*no original_question"):
         load_problems("bad.csv")
+    Path("new.csv").write_text("question,answer,variant_kind,variant_format\nWhy?,1,rename,2\n")
+    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+        load_problems("new.csv")
 
 
 def test_proofs_keep_their_reference(lm, server, runs):

@@ -79,7 +79,7 @@ def robustify(
     Args:
         kinds: Any of "paraphrase", "rename", "distract" and "numbers". By default, all that suit the problems.
         variants: How many to try for each problem and kind.
-        out: A CSV, TSV, JSON, JSON Lines, Parquet or xlsx file to write them to.
+        out: A CSV, TSV, JSON, JSON Lines, Parquet or xlsx file to write them to. If none is kept, it is left alone.
         seed: Seeds the new numbers. The model's own seed draws its replies.
         concurrency: How many variants are made at once.
         experiment: The MLflow experiment, when no run is active to nest under.
@@ -103,7 +103,7 @@ def robustify(
                 outcomes, names, len(maker.originals), lm.model, len(ends) - len(outcomes), bill.paid, run.id
             )
             _log(run, made)
-            if path and (made.problems or not made.unfinished):
+            if path and made.problems:
                 write_variants(made.problems, path)
                 return replace(made, out=path)
             return made

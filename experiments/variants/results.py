@@ -8,7 +8,7 @@ from typing import Any
 from ...data.problems import Problem
 from ...data.tables.table import Row, Table
 from ...data.tables.writing import write_table
-from ...data.variants import columns_for
+from ...data.variants import FORMAT_VERSION, VERSION_COLUMN, columns_for
 from ...evaluation.logbook import paid_figures
 from ...runtime.usage import Usage, total
 from .checks import REASONS
@@ -76,6 +76,6 @@ class Variants:
 
 
 def write_variants(problems: list[Problem], path: Path) -> None:
-    columns = columns_for(problems)
-    rows = [Row(each.id, {name: each.get(name) for name in columns}) for each in problems]
-    write_table(Table(str(path), "typed", columns, rows), path)
+    columns, version = columns_for(problems), {VERSION_COLUMN: FORMAT_VERSION}
+    rows = [Row(each.id, {name: each.get(name) for name in columns} | version) for each in problems]
+    write_table(Table(str(path), "typed", [*columns, *version], rows), path)
