@@ -21,9 +21,9 @@ MOST_PANELS = 6
 LETTERS = "ABCDEFGHIJKL"
 
 # Blue and orange stay apart for colour-blind readers, and shapes repeat what the colours say.
-_BLUE, _ORANGE, _PURPLE, _GREY, _INK, _FAINT = "#1f5fbf", "#c9560c", "#8250c4", "#7d8590", "#1f2328", "#e6e9ed"
+BLUE, ORANGE, _PURPLE, _GREY, INK, _FAINT = "#1f5fbf", "#c9560c", "#8250c4", "#7d8590", "#1f2328", "#e6e9ed"
 # Labels come from users, so a dollar sign in one starts no formula.
-_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False, "color": _INK, "fontsize": 10}
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False, "color": INK, "fontsize": 10}
 _ORACLE, _SHORT = "oracle: upper bounds", "Ran on only some problems"
 SETTINGS, TRIALS = "Each setting at each depth", "Trials, on the validation problems"
 RESAMPLING, VOTING = "Resampling at the nearest cost", "Plain voting at the nearest cost"
@@ -88,31 +88,31 @@ def by_depth(curves: Sequence[Curve], width: float = WIDE) -> "Figure":
     shown = curves[:MOST_PANELS]
     columns = 1 if width < WIDE else min(len(shown), 2 if len(shown) == 4 else 3)
     rows = math.ceil(len(shown) / columns)
-    figure = _figure(width, 3.5 if len(shown) == 1 else 0.8 + 2.6 * rows)
+    figure = new_figure(width, 3.5 if len(shown) == 1 else 0.8 + 2.6 * rows)
     everything = [point for curve in shown for point in (*curve.points.values(), *curve.controls.values())]
     depths = sorted({depth for curve in shown for depth in curve.points})
     key: dict[str, Any] = {}
     for index, curve in enumerate(shown):
-        axes = _axes(figure, rows, columns, index + 1)
+        axes = new_axes(figure, rows, columns, index + 1)
         # Side by side, since a program and its control often tie.
         shift = 0.012 * (depths[-1] - depths[0] + 1) * math.sqrt(columns) * bool(curve.controls)
-        _draw_curve(axes, key, "The program", curve.points, -shift, color=_BLUE, marker="o")
+        _draw_curve(axes, key, "The program", curve.points, -shift, color=BLUE, marker="o")
         name = next((point.label for point in curve.controls.values()), "")
         _draw_curve(axes, key, name, curve.controls, shift, color=_GREY, marker="s", linestyle="--")
-        title = _wrapped(curve.label, int(10.5 * width / columns)) + f"\n({_ORACLE})" * curve.oracle
-        axes.set_title(title, loc="left", **_PLAIN)
+        title = wrapped(curve.label, int(10.5 * width / columns)) + f"\n({_ORACLE})" * curve.oracle
+        axes.set_title(title, loc="left", **PLAIN)
         axes.set_xlim(depths[0] - 0.4, depths[-1] + 0.4)
         if len(depths) <= 8:
             axes.set_xticks(depths)
         else:
             axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
-        axes.set_xlabel("Depth", **_PLAIN)
+        axes.set_xlabel("Depth", **PLAIN)
         _scale_accuracy(
             axes, [end for point in everything for end in point.interval], _measure(everything), index % columns == 0
         )
     if len(curves) > len(shown):
-        figure.suptitle(f"The {len(shown)} most accurate of {len(curves):,} settings", **_PLAIN)
-    _add_key(figure, key, columns=1 if width < WIDE else 3)
+        figure.suptitle(f"The {len(shown)} most accurate of {len(curves):,} settings", **PLAIN)
+    add_key(figure, key, columns=1 if width < WIDE else 3)
     return figure
 
 
@@ -146,19 +146,19 @@ def front(
     all_oracle = bool(points) and all(point.oracle for point in points)
     groups = _off_the_front([point for point in points if point not in best], controls, all_oracle)
     lines = sum(1 + name.count("\n") for name in names) + len(groups) + 1
-    figure = _figure(width, 3.4 + 0.23 * lines / (1 if width < WIDE else 2))
-    axes, key = _axes(figure, 1, 1, 1), {}
+    figure = new_figure(width, 3.4 + 0.23 * lines / (1 if width < WIDE else 2))
+    axes, key = new_axes(figure, 1, 1, 1), {}
     costs, scores = [point.cost or 0 for point in best], [point.accuracy for point in best]
     if best:
-        style: dict[str, Any] = {"color": _BLUE, "marker": "o", "drawstyle": "steps-post", "zorder": 4}
+        style: dict[str, Any] = {"color": BLUE, "marker": "o", "drawstyle": "steps-post", "zorder": 4}
         (key["The front, with 95% intervals"],) = axes.plot(costs, scores, **style)
-        axes.vlines(costs, *zip(*(point.interval for point in best), strict=True), color=_BLUE, alpha=0.3)
+        axes.vlines(costs, *zip(*(point.interval for point in best), strict=True), color=BLUE, alpha=0.3)
     for name, (group, look) in groups.items():
         style = {"color": _GREY, "marker": "o", "markersize": 5, "linestyle": "", "alpha": 0.85, **look}
         (key[name],) = axes.plot([each.cost or 0 for each in group], [each.accuracy for each in group], **style)
     for name, index in names.items():
         place: dict[str, Any] = {"xytext": (-5, 4), "textcoords": "offset points", "ha": "right", "weight": "bold"}
-        axes.annotate(name[0], (costs[index], scores[index]), **place, **_PLAIN)
+        axes.annotate(name[0], (costs[index], scores[index]), **place, **PLAIN)
         key[name] = Line2D([], [], linestyle="")
 
     points = [*points, *controls]
@@ -166,8 +166,8 @@ def front(
     _scale_accuracy(
         axes, [*(each.accuracy for each in points), *(end for each in best for end in each.interval)], _measure(points)
     )
-    axes.set_title(title + f"\n({_ORACLE})" * all_oracle, loc="left", **_PLAIN)
-    _add_key(figure, key, columns=1 if width < WIDE else 2)
+    axes.set_title(title + f"\n({_ORACLE})" * all_oracle, loc="left", **PLAIN)
+    add_key(figure, key, columns=1 if width < WIDE else 2)
     return figure
 
 
@@ -182,7 +182,7 @@ def _off_the_front(
         "Oracle: upper bounds": ([each for each in others if each not in fair], {"color": _PURPLE, "marker": "D"}),
     }
     for point in controls:
-        look = {"color": _PURPLE if point.oracle > all_oracle else _ORANGE, "marker": "x", "markersize": 6}
+        look = {"color": _PURPLE if point.oracle > all_oracle else ORANGE, "marker": "x", "markersize": 6}
         groups.setdefault(point.label + " (oracle)" * point.oracle, ([], look))[0].append(point)
     return {name: group for name, group in groups.items() if group[0]}
 
@@ -199,7 +199,7 @@ def _scale_cost(axes: "Axes", spent: Sequence[float], unit: str, is_wide: bool) 
         axes.set_xlim(-0.04 * reach, reach)
         axes.xaxis.set_major_locator(MaxNLocator(7 if is_wide else 3, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.9f}".rstrip("0").rstrip(".")))
-    axes.set_xlabel(_COSTS[unit] + " (log scale)" * is_log, **_PLAIN)
+    axes.set_xlabel(_COSTS[unit] + " (log scale)" * is_log, **PLAIN)
 
 
 def letters(size: int) -> dict[int, str]:
@@ -211,18 +211,18 @@ def letters(size: int) -> dict[int, str]:
 def by_layer(layers: Sequence[LayerEffect], oracle: bool, width: float = WIDE) -> "Figure":
     from matplotlib.ticker import MaxNLocator
 
-    figure = _figure(width, 3.2)
-    axes, key = _axes(figure, 1, 1, 1), {}
+    figure = new_figure(width, 3.2)
+    axes, key = new_axes(figure, 1, 1, 1), {}
     numbers = [layer.layer for layer in layers]
     has_room = len(layers) <= 0.8 * width
     kinds: dict[str, tuple[float, list[int], dict[str, Any]]] = {
-        "Fixed: wrong, then right": (-0.17, [layer.fixed for layer in layers], {"color": _BLUE}),
-        "Broken: right, then wrong": (0.17, [layer.broken for layer in layers], {"color": _ORANGE, "hatch": "//"}),
+        "Fixed: wrong, then right": (-0.17, [layer.fixed for layer in layers], {"color": BLUE}),
+        "Broken: right, then wrong": (0.17, [layer.broken for layer in layers], {"color": ORANGE, "hatch": "//"}),
     }
     for name, (shift, counts, look) in kinds.items():
         key[name] = axes.bar([number + shift for number in numbers], counts, 0.32, edgecolor="white", **look)
         if has_room:
-            axes.bar_label(key[name], [f"{count:,}" for count in counts], padding=2, **_PLAIN)
+            axes.bar_label(key[name], [f"{count:,}" for count in counts], padding=2, **PLAIN)
     if has_room:
         axes.set_xticks(numbers, [f"Layer {layer.layer}\n{layer.reached:,} reached" for layer in layers])
     else:
@@ -231,10 +231,10 @@ def by_layer(layers: Sequence[LayerEffect], oracle: bool, width: float = WIDE) -
     axes.set_xlim(numbers[0] - margin, numbers[-1] + margin)
     axes.set_ylim(0, 1.18 * max(1, *(max(layer.fixed, layer.broken) for layer in layers)))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
-    axes.set_xlabel("" if has_room else "Layer", **_PLAIN)
-    axes.set_ylabel("Answers", **_PLAIN)
-    axes.set_title("Fixed and broken" + f"\n({_ORACLE})" * oracle, loc="left", **_PLAIN)
-    _add_key(figure, key, columns=1 if width < WIDE else 2)
+    axes.set_xlabel("" if has_room else "Layer", **PLAIN)
+    axes.set_ylabel("Answers", **PLAIN)
+    axes.set_title("Fixed and broken" + f"\n({_ORACLE})" * oracle, loc="left", **PLAIN)
+    add_key(figure, key, columns=1 if width < WIDE else 2)
     return figure
 
 
@@ -257,19 +257,19 @@ def log_layers(run: Run, result: Evaluation) -> None:
         log_plot(run, "fixed-and-broken", lambda: by_layer(layers, result.oracle))
 
 
-def _figure(width: float, height: float) -> "Figure":
+def new_figure(width: float, height: float) -> "Figure":
     from matplotlib.figure import Figure
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
     return Figure((width, height), layout=ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.08))
 
 
-def _axes(figure: "Figure", rows: int, columns: int, place: int) -> "Axes":
+def new_axes(figure: "Figure", rows: int, columns: int, place: int) -> "Axes":
     axes = figure.add_subplot(rows, columns, place, facecolor="white", axisbelow=True)
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.spines["bottom"].set_color(_GREY)
     axes.grid(axis="y", color=_FAINT)
-    axes.tick_params(which="both", length=0, pad=5, labelsize=9, labelcolor=_INK)
+    axes.tick_params(which="both", length=0, pad=5, labelsize=9, labelcolor=INK)
     return axes
 
 
@@ -288,20 +288,20 @@ def _scale_accuracy(axes: "Axes", values: Sequence[float], measure: str, is_labe
     axes.yaxis.set_major_formatter(
         FuncFormatter(lambda value, _: f"{abs(value):.0%}" if 0 <= round(value, 6) <= 1 else "")
     )
-    axes.set_ylabel(measure * is_labelled, **_PLAIN)
+    axes.set_ylabel(measure * is_labelled, **PLAIN)
 
 
-def _add_key(figure: "Figure", key: dict[str, Any], columns: int) -> None:
+def add_key(figure: "Figure", key: dict[str, Any], columns: int) -> None:
     legend = figure.legend(list(key.values()), list(key), loc="outside lower center", ncols=columns, frameon=False)
     for text in legend.get_texts():
-        text.set(**_PLAIN | {"fontsize": 9})
+        text.set(**PLAIN | {"fontsize": 9})
 
 
 def _named(point: Point, width: float) -> str:
-    return _wrapped(point.label, 40 if width < WIDE else 44) + " (oracle)" * point.oracle
+    return wrapped(point.label, 40 if width < WIDE else 44) + " (oracle)" * point.oracle
 
 
-def _wrapped(label: str, columns: int) -> str:
+def wrapped(label: str, columns: int) -> str:
     """On at most three lines, in characters that the font has. The middle goes first, as the end tells depths apart."""
     from matplotlib.font_manager import FontProperties, findfont, get_font
 
