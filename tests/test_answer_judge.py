@@ -92,6 +92,8 @@ def test_a_decision_is_never_guessed(judge, court, reply, status):
         (r"n \ge 2", "Answer: n > 1", "Find all integers $n$.", None),
         (r"1, 2, \ldots, 9", "Answer: 1,2,3,4,5,6,7,8,9", "", None),
         ("3", "Answer: 3, as well as any power of 2", "", None),
+        ("3", "The answer is 3, as well as any power of 2.", "", None),
+        ("(1,2), (2,1)", r"So \boxed{(1,2)} and its permutations.", "", None),
         ("7", r"\boxed{9^{9^{9^{9}}}}", "", None),
     ],
 )

@@ -177,7 +177,7 @@ function drawPage() {
 const attemptsOf = (record) => record.attempts.map((number) => data.attempts[number]);
 
 // The things that can happen to a problem, in the order of the menu, each with its label and its records.
-function eventsOf({ records, rivals, hasGate }) {
+function eventsOf({ records, rivals, hasGate, writesProofs }) {
   const events = new Map();
   const declare = (key, label) => events.set(key, { label, records: new Set() });
   const deepest = records.reduce((most, record) => Math.max(most, record.attempts.length - 1), 0);
@@ -197,8 +197,11 @@ function eventsOf({ records, rivals, hasGate }) {
   }
   for (const { name, won, lost } of rivals) {
     const at = (places) => new Set(places.map((place) => records[place]));
-    events.set(`won ${name}`, { label: `Right, where ${name} was not`, records: at(won) });
-    events.set(`lost ${name}`, { label: `Not right, where ${name} was`, records: at(lost) });
+    const [better, worse] = writesProofs
+      ? [`More points than ${name}`, `Fewer points than ${name}`]
+      : [`Right, where ${name} was not`, `Not right, where ${name} was`];
+    events.set(`won ${name}`, { label: better, records: at(won) });
+    events.set(`lost ${name}`, { label: worse, records: at(lost) });
   }
   return events;
 }
