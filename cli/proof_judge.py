@@ -21,7 +21,7 @@ def is_meant(program: str, data: str) -> bool:
 
 
 def evaluate(context: Context) -> None:
-    from ..evaluation.judge_scoring import estimate_judging, evaluate_judge
+    from ..evaluation.judge_scoring import estimate_grading, evaluate_judge
     from .proof_judge_output import print_measures
     from .proof_judge_setup import JudgeCommand
 
@@ -29,7 +29,7 @@ def evaluate(context: Context) -> None:
     with command.running() as (judge, _):
         rows = command.source.problems(given["split"], rows=opt.parse_rows(given["rows"]), limit=given["limit"])
         if given["dry_run"]:
-            return print_estimate({NAME: estimate_judging(judge, rows)}, given["as_json"], command.spending)
+            return print_estimate({NAME: estimate_grading(judge, rows)}, given["as_json"], command.spending)
         settings = {"concurrency": given["concurrency"], "experiment": given["experiment"]}
         found, stop = until_budget(lambda: evaluate_judge(judge, rows, **settings))
 
@@ -49,7 +49,7 @@ def evaluate(context: Context) -> None:
 
 def compile(context: Context) -> None:
     from ..optimizers.effort import effort_named
-    from ..optimizers.judges.tuner import JudgeTuner
+    from ..optimizers.judges.plan import JudgePlan
     from ..optimizers.plan import optimizers_in
     from ..runtime.files import require_writable
     from ..runtime.local.catalog import is_local
@@ -67,17 +67,17 @@ def compile(context: Context) -> None:
         size = effort_named(given["effort"], is_local(model))
         size = replace(size, **{name: given[name] for name in sized if given[name] is not None})
         settings = {name: given[name] for name in ("optimizer", "seed", "concurrency", "experiment")}
-        tuner = JudgeTuner(trials=size.trials, max_exemplars=size.max_exemplars, teacher=teacher, **settings)
+        plan = JudgePlan(trials=size.trials, max_exemplars=size.max_exemplars, teacher=teacher, **settings)
         chosen = command.source.splits(size.sizes, rows=opt.parse_rows(given["rows"]), limit=given["limit"])
-        splits = tuner.held_apart(student, chosen)
+        splits = plan.held_apart(student, chosen)
         if given["dry_run"]:
-            return print_estimate(tuner.estimate(student, splits), given["as_json"], command.spending)
+            return print_estimate(plan.estimate(student, splits), given["as_json"], command.spending)
         require_writable(out, inputs=[Path(each).expanduser() for each in (given["data"], given["config"]) if each])
         sizes = {name: len(rows) for name, rows in splits._asdict().items()}
         notify(f"Compiling {NAME} on {model}. Proofs: {', '.join(f'{n} {name}' for name, n in sizes.items())}.")
         # A judge that is there stays until the new one is whole: a resumed compile may have to start from it.
         draft = out.with_name(f"{out.stem}.partial{out.suffix}") if out.exists() else out
-        report, stop = until_budget(lambda: tuner.compile_and_test(student, splits, out, draft))
+        report, stop = until_budget(lambda: plan.compile_and_test(student, splits, out, draft))
 
     if given["as_json"]:
         summary = {"data": splits.test[0].source, "splits": sizes}

@@ -8,7 +8,7 @@ from .output import print_footer, print_table, say
 from .spending import Spending
 
 if TYPE_CHECKING:
-    from ..optimizers.judges.tuner import JudgeReport
+    from ..optimizers.judges.plan import JudgeReport
 
 _FAULTS = {"too_long": "too long", "unreadable": "with no readable grade", "provider_error": "failed at the provider"}
 

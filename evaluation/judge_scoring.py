@@ -27,7 +27,7 @@ from .passes import Pass
 from .plots import log_plot
 from .runner import DEFAULT_CONCURRENCY
 from .tracking import Run
-from .verifier_scoring import _numbers
+from .verifier_scoring import as_metrics
 
 # The embedded engine's cache holds only a few proofs. With more at once, it reads each of them several times.
 _LOCAL_CONCURRENCY = 4
@@ -132,7 +132,7 @@ def run_grading(
         raise
 
 
-def estimate_judging(judge: ProofAutoGrader, rows: Sequence[Problem]) -> Estimate:
+def estimate_grading(judge: ProofAutoGrader, rows: Sequence[Problem]) -> Estimate:
     def rehearse(sized: Problem) -> None:
         with suppress(JudgeError):
             _blind(judge, sized.row)
@@ -144,7 +144,7 @@ def estimate_judging(judge: ProofAutoGrader, rows: Sequence[Problem]) -> Estimat
 
 def log_judged(run: Run, judge: ProofAutoGrader, result: JudgeResult, findings: Iterable[str] = ()) -> None:
     figures = result.figures()
-    metrics = dict(_numbers({name: value for name, value in figures.items() if name != "confusion"}))
+    metrics = dict(as_metrics({name: value for name, value in figures.items() if name != "confusion"}))
     lines = [f"Partial: a limit left {result.unfinished:,} proofs unfinished."] if result.unfinished else []
     if result.n:
         low, high = result.interval

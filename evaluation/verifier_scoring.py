@@ -86,7 +86,7 @@ def evaluate_verifier(
 
 def log_verified(run: Run, verifier: TextualVerifier | Verifier, result: FirstErrors | Transitions) -> None:
     settings = {name: verifier.settings.values[name] for name in ("version", "perspectives", "arithmetic")}
-    run.log(settings, dict(_numbers(result.figures())))
+    run.log(settings, dict(as_metrics(result.figures())))
     run.log_table(result.table(), "solutions.json")
     if isinstance(verifier, Verifier) and fits_a_file(verifier):
         run.log_text(to_json(verifier), "program.json")
@@ -100,9 +100,9 @@ def _only_finished(problems: list[Problem]) -> list[Problem]:
     return kept
 
 
-def _numbers(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+def as_metrics(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
     for name, value in figures.items():
         if isinstance(value, dict):
-            yield from _numbers(value, f"{prefix}{name}_")
+            yield from as_metrics(value, f"{prefix}{name}_")
         elif isinstance(value, int | float) and not isinstance(value, bool):
             yield f"{prefix}{name}", value

@@ -1,7 +1,9 @@
 import csv
+import itertools
 
 import pytest
 from proof_support import graded, grading, perfect
+from support import sums, write_problems
 
 from reflectune.evaluation.stored import open_run
 
@@ -101,6 +103,7 @@ def test_the_grader_can_be_changed(study):
     assert "judges its own" in " ".join(study("--only", "answers").out.split())
     assert study("--grader", "oracle").code == 2
     assert "has no effect" in study("--only", "answers", "--grader", "rules", "--judge-lm", "openai/judge").err
+    assert "--grader has no effect" in study("--without", "answers", "--grader", "judge").err
 
 
 def test_graded_proofs_alone_stop_at_a_limit_and_resume(study, server):
@@ -108,6 +111,77 @@ def test_graded_proofs_alone_stop_at_a_limit_and_resume(study, server):
     assert (stopped.code, len(server.requests)) == (3, 4)
     assert "/4*" in stopped.out
     assert study("--only", "grading", "--json").json["paid_calls"] == 6
+
+
+def test_a_judges_failures_show_beside_the_scores_and_bias_no_baseline(study, server):
+    script = server.script
+    server.script = lambda asked: (
+        "Hm." if "of quality correct" in asked.user or "REFERENCE" in asked.user else script(asked)
+    )
+    text = " ".join(study("--only", "basic-proofs,grading").out.split())
+    assert "points 0/14 right 0/2 errors 2" in text
+    # On the graded proofs, of 0, 0, 1 and 6 points, the constant is 7 points off in 28. On all it would be 40%.
+    assert 'always "incorrect" 4/10 40.0 25.0' in text
+    assert "is not asked for again" in text
+
+
+OWN = 'format_version = 1\ntitle = "Ours"\n'
+PROOFS = OWN + 'data.proofs = { source = "imo-proofbench" }\n'
+
+
+@pytest.fixture
+def own(study, cli, server, tmp_path):
+    def run(text, *more):
+        (tmp_path / "mine.toml").write_text(text, encoding="utf-8")
+        return cli("study", "mine.toml", *["--data-dir", "sets"] * ("imo-" in text), *server.flags, *more)
+
+    return run
+
+
+def test_problems_won_are_not_shown_as_a_gain_in_points(own, server):
+    def script(asked):
+        if "REFERENCE" in asked.user:
+            return grading("partial" if "Again" in asked.user else "incorrect")
+        if asked.system.startswith("Check this proof"):
+            return "Critique: A gap.\nVerdict: incorrect"
+        return "Again." if "A gap" in asked.user else "Clearly."
+
+    server.script = script
+    programs = 'programs.cot = { program = "cot" }\nprograms.sr = { program = "self-reflection", against = "cot" }'
+    text = " ".join(own(PROOFS + programs).out.split())
+    assert "ours 0.0 14.3" in text
+    assert "proofs sr cot - - 3 0 0.25" in text
+
+
+@pytest.mark.parametrize(("step", "last"), [(0, 1), (1, None)])
+def test_the_verdict_on_a_vote_is_not_given_to_the_last_attempt(own, server, tmp_path, step, last):
+    remaining = itertools.count(1000, step)  # If all differ, the first wins the vote.
+    server.script = lambda asked: (
+        "Student answer: 1000\nReason: The same.\nDecision: correct"
+        if "Gold answer" in asked.user
+        else f"Adding.\nAnswer: {next(remaining)}"
+    )
+    write_problems(tmp_path / "sums.jsonl", sums(0, 1))
+    text = OWN + 'figures = ["last"]\ndata.sums = { source = "sums.jsonl" }\n'
+    text += 'programs.again = { program = "resample", settings = { depth = 1 } }'
+    (cell,) = own(text, "--grader", "judge", "--json").json["cells"]
+    assert (cell["correct"], cell.get("last", {}).get("correct")) == (1, last)
+
+
+@pytest.mark.parametrize(
+    ("more", "said"),
+    [
+        ('programs.maps = { program = "maps", settings = { style = "paper" } }', "style has no effect on proofs"),
+        (
+            'data.other = { source = "imo-proofbench", variant_of = "proofs" }\nprograms.cot = { program = "cot" }',
+            "Symbolic loss counts right answers",
+        ),
+    ],
+)
+def test_what_is_for_answers_is_refused_on_proofs(own, server, more, said):
+    outcome = own(PROOFS + more)
+    assert (outcome.code, server.requests) == (2, [])
+    assert said in " ".join(outcome.err.split())
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,8 @@ def test_an_exemplar_has_the_human_grade_and_a_reason_that_reached_it(server, lm
         is_told = "Known result" in asked.user
         if is_told and quality(asked) == "partial":
             return "Reason: The known grade says so.\nGrade: partial"
+        if is_told and quality(asked) == "almost":
+            return "Reason: It cites a well-known result loosely.\nGrade: almost"
         return grading("correct") if is_told and quality(asked) == "incorrect" else teachable(asked)
 
     server.script = stubborn

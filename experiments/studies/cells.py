@@ -13,6 +13,7 @@ from ...evaluation.records import ERROR, Evaluation, Record
 from ...evaluation.runner import Runner
 from ...evaluation.step_ratings import Transitions
 from ...metrics.dspy_metrics import Metric
+from ...modules.attempts import conclude
 from ...modules.strategy import Strategy
 from ..breakdown import cost_per_100
 from .samples import Sample
@@ -31,12 +32,14 @@ class Cell:
     ratings: Transitions | None = field(default=None, repr=False)
 
     @property
-    def last(self) -> Evaluation:
-        """As if each problem's last attempt stood, with no vote."""
+    def last(self) -> Evaluation | None:
+        """As if each problem's last attempt stood, with no vote. None if a judge was not asked about one of them."""
 
         def graded(record: Record) -> Record:
             return replace(record, status="right" if record.marks[-1] else "wrong") if record.marks else record
 
+        if self.result.grader.model and not all(map(_has_a_verdict_on_the_last, self.result.records)):
+            return None
         return replace(self.result, records=[graded(record) for record in self.result.records])
 
     @property
@@ -58,6 +61,13 @@ class Cell:
             **({"ratings": self.ratings.figures()} if self.ratings else {}),
             "run_id": self.result.run_id,
         }
+
+
+def _has_a_verdict_on_the_last(record: Record) -> bool:
+    if record.marks or record.status == ERROR or not record.attempts:
+        return True
+    last, standing = record.attempts[-1], conclude(record.attempts, len(record.attempts))
+    return bool(last.answer == standing.answer and (last.answer or last.solution == standing.solution))
 
 
 def pooled(data: str, parts: Sequence[Cell]) -> Cell:

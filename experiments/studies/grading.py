@@ -6,15 +6,17 @@ from typing import Any
 
 import dspy
 
-from ...evaluation.estimate import Estimate
+from ...evaluation.estimate import Estimate, estimate_judging
 from ...evaluation.inputs import Split
 from ...evaluation.judge_agreement import JudgeResult
-from ...evaluation.judge_scoring import estimate_judging, log_judged, run_judge
+from ...evaluation.judge_scoring import estimate_grading, log_judged, run_judge
 from ...evaluation.tracking import Run
 from ...metrics.dspy_metrics import Metric, answer_match
 from ...metrics.judges.answers import AnswerAutoGrader
 from ...metrics.judges.proofs import ProofAutoGrader
+from ...optimizers.controls import DEEPEST
 from ...runtime.errors import BudgetExceeded
+from .cells import Job
 from .samples import Sample
 
 
@@ -22,6 +24,15 @@ def metric_for(sample: Sample, grader: str, judge_lm: dspy.BaseLM) -> Metric:
     if sample.asks_for_proofs:
         return ProofAutoGrader(judge_lm).metric()
     return answer_match if grader == "rules" else AnswerAutoGrader(judge_lm).metric(cascade=grader == "cascade")
+
+
+def estimate_judge(job: Job) -> Estimate:
+    """Programs may reach the same solutions, so at the low end one is judged. A control may be, at every depth."""
+    problems = [
+        each if "steps" not in each else each.copy(answer=each.reference_answer) for each in job.sample.distinct
+    ]
+    most = len(job.programs) + (DEEPEST + 1) * bool(job.controls)
+    return estimate_judging(job.metric, job.deepest, problems).scaled(1, most)
 
 
 @dataclass(frozen=True)
@@ -48,7 +59,7 @@ class JudgeTrials:
         for model, lm in self.lms.items():
             for name, sample in self.samples.items():
                 with dspy.context(lm=lm):
-                    estimate = estimate_judging(ProofAutoGrader(lm), sample.distinct)
+                    estimate = estimate_grading(ProofAutoGrader(lm), sample.distinct)
                 yield model, name, estimate
 
     def run(self, run: Run, concurrency: int) -> tuple[list[Agreement], list[BudgetExceeded]]:
@@ -57,7 +68,7 @@ class JudgeTrials:
             judge = ProofAutoGrader(lm)
             for name, sample in self.samples.items():
                 try:
-                    result = run_judge(judge, sample.problems, concurrency, f"Grading {name} with {model}")
+                    result = run_judge(judge, sample.problems, concurrency, f"Measuring {model} on {name}")
                 except BudgetExceeded as stop:
                     result = stop.partial
                     stops.append(stop)

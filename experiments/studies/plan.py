@@ -9,19 +9,20 @@ from typing import TypeAlias
 import dspy
 
 from ...data.sources import Source
-from ...evaluation.estimate import Estimate, estimate_judging
+from ...evaluation.estimate import Estimate
 from ...evaluation.judging import judges_of
 from ...metrics.grader import ANSWER_GRADERS
 from ...modules.registry import make_program
 from ...modules.strategy import Strategy
-from ...optimizers.controls import DEEPEST, is_plain
+from ...optimizers.controls import is_plain
 from ...runtime.budget import require_metered
 from ...runtime.errors import InputError, no_model, require_count, unknown_name
 from ...runtime.model_spec import ModelSpec
 from .answers import Answers
 from .catalog import find_study, text_of
 from .cells import Job, Kind
-from .grading import JudgeTrials, metric_for
+from .choice import choose
+from .grading import JudgeTrials, estimate_judge, metric_for
 from .samples import Sample, load_samples
 from .steps import Steps
 from .study_file import REFERENCE, ProgramEntry, read_study
@@ -74,7 +75,7 @@ class StudyPlan:
             self.kind.check(self.file)
         except InputError as error:
             raise InputError(f"In {path}: {error}") from None
-        self._choose(_listed(only), _listed(without))
+        self.data, self.programs = choose(self.file, _listed(only), _listed(without))
         self._seat(_models(dspy.settings.lm if lm is None else lm), _models(reference))
 
         entries = {name: self.file.data[name] for name in self.data if self.file.data[name].source}
@@ -82,7 +83,7 @@ class StudyPlan:
         samples = load_samples(entries, *reading, folder=path.parent, data_dir=data_dir, seed=seed, limit=limit)
         self._set_graded_apart(samples)
         self.jobs = list(self._jobs())
-        self._check_judges()
+        self._check_judges(grader)
         for job in self.jobs:
             with dspy.context(lm=job.lm):
                 try:
@@ -96,7 +97,7 @@ class StudyPlan:
         for (model, data), jobs in groupby(self.jobs, lambda job: (job.model, job.sample.name)):
             alike = list(jobs)
             with dspy.context(lm=self.lms[model]):
-                estimate = sum(map(_judging, alike), self.kind.estimate(alike))
+                estimate = sum(map(estimate_judge, alike), self.kind.estimate(alike))
             parts[f"{model} on {data}" if len(self.lms) > 1 else data] = estimate
         for model, data, estimate in self.trials.estimate():
             parts[f"{model} on {data}" if len(self.trials.lms) > 1 else data] = estimate
@@ -111,6 +112,11 @@ class StudyPlan:
             kin = [samples[each] for each in entry.pool or (name, entry.variant_of) if each in samples]
             if len({each.asks_for_proofs for each in kin}) > 1 or any(each.name in graded for each in kin):
                 raise InputError(f"[data.{name}] joins sets that are scored in different ways. Keep them apart.")
+            if entry.variant_of and any(each.asks_for_proofs for each in kin):
+                raise InputError(
+                    f"Symbolic loss counts right answers, and {name} asks for proofs. Leave out its variant_of, and "
+                    "give the two cells to `reflectune compare`."
+                )
         for name in graded:
             entry, programs = self.file.data[name], self.file.programs.values()
             if entry.zero_shot or entry.variant_of or any(name in each.published for each in programs):
@@ -119,7 +125,9 @@ class StudyPlan:
         is_seated = any(ModelSpec.of(each) == judge for each in self.lms.values())
         self.trials = JudgeTrials(self.lms | ({} if is_seated else {f"{judge.name} (judge)": self.judge}), graded)
 
-    def _check_judges(self) -> None:
+    def _check_judges(self, grader: str | None) -> None:
+        if grader is not None and self._has_only_proofs:
+            raise InputError("None of these data sets has final answers, so --grader has no effect. Leave it out.")
         judges = [lm for job in self.jobs for lm in judges_of(job.metric)]
         judges += self.trials.lms.values() if self.trials.samples else ()
         if self.judge_lm is not None and not (judges or self.kind.needs_a_judge):
@@ -141,29 +149,6 @@ class StudyPlan:
             raise InputError(
                 f"A reference runs without reflection, and {self.file.reference} has layers. Name another."
             )
-
-    def _choose(self, only: list[str], without: list[str]) -> None:
-        data, programs = self.file.data, self.file.programs
-        for name in only + without:
-            if name not in data and name not in programs:
-                raise unknown_name("data set or program", name, [*data, *programs])
-        only = only + [each for name in only if name in data for each in data[name].pool or ()]
-
-        def kept(names: Iterable[str], what: str) -> list[str]:
-            wanted = [name for name in names if name in only] or list(names)
-            if not (wanted := [name for name in wanted if name not in without]):
-                raise InputError(f"This choice leaves no {what}. Change --only or --without.")
-            return wanted
-
-        read = kept([name for name, each in data.items() if each.source], "data set")
-        pools = [name for name, each in data.items() if len(set(each.pool or ()) & set(read)) > 1]
-        self.data = [name for name in data if name in read + pools and name not in without]
-        chosen = kept(list(programs), "program")
-        # A control goes with the program whose cost it matches.
-        self.programs = [name for name in chosen if programs[name].control_of in (None, *chosen)]
-        for name in (name for name in chosen if name in only and name not in self.programs):
-            raise InputError(f"{name} matches the cost of {programs[name].control_of}. Choose that program too.")
-        kept(self.programs, "program")
 
     def _seat(self, models: list[dspy.BaseLM], references: list[dspy.BaseLM]) -> None:
         if not models:
@@ -214,18 +199,18 @@ class StudyPlan:
         if entry.zero_shot or self.file.data[sample.name].zero_shot:
             program.solver.demos = []
         try:
-            return program.for_proofs() if sample.asks_for_proofs else program
+            program = program.for_proofs() if sample.asks_for_proofs else program
         except InputError as error:
             raise InputError(f"{name} cannot run on {sample.name}. {error}") from None
+        is_whole = len(self.data) + len(self.trials.samples) == len(self.file.data)  # Or it may be for another set.
+        unused = [key for key in entry.settings if key not in program.settings.values]
+        if program.writes_proofs and unused and self._has_only_proofs and is_whole:
+            raise InputError(f"In [programs.{name}], {unused[0]} has no effect on proofs. Leave it out.")
+        return program
 
-
-def _judging(job: Job) -> Estimate:
-    """Programs may reach the same solutions, so at the low end one is judged. A control may be, at every depth."""
-    problems = [
-        each if "steps" not in each else each.copy(answer=each.reference_answer) for each in job.sample.distinct
-    ]
-    most = len(job.programs) + (DEEPEST + 1) * bool(job.controls)
-    return estimate_judging(job.metric, job.deepest, problems).scaled(1, most)
+    @property
+    def _has_only_proofs(self) -> bool:
+        return all(sample.asks_for_proofs for sample in self.samples.values())
 
 
 def _built(entry: ProgramEntry) -> Strategy:

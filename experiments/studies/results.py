@@ -139,8 +139,8 @@ class StudyResult:
 
     def _cell_figures(self, cell: Cell) -> dict[str, Any]:
         figures, wanted = cell.figures(), self.plan.file.figures
-        if "last" in wanted:
-            figures["last"] = {key: cell.last.figures()[key] for key in ("correct", "accuracy", "interval")}
+        if "last" in wanted and (last := cell.last):
+            figures["last"] = {key: last.figures()[key] for key in ("correct", "accuracy", "interval")}
         if "verifier_calls" in wanted:
             figures["verifier_calls"] = cell.verifier_calls
         if "breakdown" in wanted:
@@ -159,4 +159,5 @@ def _gain_figures(gain: Gain) -> dict[str, Any]:
         **{"oracle": cell.result.oracle, "against_oracle": gain.other.result.oracle},
         **{"n": paired.n, "fixed": paired.fixed, "broken": paired.broken, **paired.figures()},
         "holm_p_value": gain.p_value,
+        "by_points": paired.by_points,
     }

@@ -27,9 +27,10 @@ from ...runtime.errors import BudgetExceeded
 from ...runtime.threads import map_concurrently
 from ...runtime.usage import billing, collect_responses
 from .cells import Cell, Job
+from .notes import ORACLE_NOTICE
 from .plan import Models, Names, StudyPlan
 from .results import StudyResult
-from .tables import ORACLE_NOTICE, as_text
+from .tables import as_text
 
 
 def run_study(

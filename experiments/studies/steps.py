@@ -117,8 +117,10 @@ def _judged(records: list[Record], job: Job, runner: Runner) -> tuple[Evaluation
             return record
         prediction = dspy.Prediction(answer=record.answer, solution=record.solution, cut_off=False)
         verdict, used = judging.verdict(record.problem, prediction)
-        said = {"error" if verdict.status == ERROR else "reason": verdict.reason}
-        return replace(record, status=verdict.status, answer=verdict.extracted, judge_usage=used, **said)
+        record = replace(record, status=verdict.status, answer=verdict.extracted, judge_usage=used)
+        if record.status == ERROR:
+            return replace(record, error=verdict.reason)
+        return replace(record, reason=verdict.reason)
 
     if judges_of(job.metric):
         each = Pass(

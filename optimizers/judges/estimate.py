@@ -7,7 +7,7 @@ import dspy
 from ...data.problems import Problem
 from ...data.splits import Splits
 from ...evaluation.estimate import Estimate, estimate_calls
-from ...evaluation.judge_scoring import estimate_judging
+from ...evaluation.judge_scoring import estimate_grading
 from ...metrics.judges.proofs import ProofAutoGrader
 from ..stock import gepa, mipro
 from ..stock.brief import Brief
@@ -26,28 +26,27 @@ def estimate_tuning(
     longest = _longest(train, min(brief.max_exemplars, POOL_SIZE))
     demos = [dspy.Example(problem="", proof=r.question + r.response, reason=_REASON, grade=r.label) for r in longest]
     writer, dearest = brief.teacher or student.active_lm(), student.changed()
-    parts = {"untuned": estimate_judging(student, validation)}
+    parts = {"untuned": estimate_grading(student, validation)}
     for position, name in enumerate(optimizers):
         taught = dearest.changed()
         taught.grader.lm = writer
         if name == "reflection":
-            making = estimate_judging(dearest, train) + estimate_judging(taught, _longest(train, POOL_SIZE)).scaled(
-                0, 1
-            )
+            explaining = estimate_grading(taught, _longest(train, POOL_SIZE)).scaled(0, 1)
+            making = estimate_grading(dearest, train) + explaining
         else:
-            making = Estimate() if name == "gepa" else estimate_judging(taught, train)
+            making = Estimate() if name == "gepa" else estimate_grading(taught, train)
         if name in ("mipro", "gepa"):
             dearest.grader.signature = dearest.grader.signature.with_instructions(_INSTRUCTION)
-            most = mipro._options(brief) if name == "mipro" else gepa._most_proposals(brief)
+            most = mipro.option_count(brief) if name == "mipro" else gepa.most_proposals(brief)
             making += estimate_calls(writer, 0, most, _PROPOSAL_TOKENS)
         if name == "gepa":
             runs = gepa.passes(brief, len(train), 0, 1).runs[1]
-            making += estimate_judging(dearest, _longest(train, 1)).scaled(0, runs)
+            making += estimate_grading(dearest, _longest(train, 1)).scaled(0, runs)
         else:
             dearest.grader.demos = [*dearest.grader.demos, *demos]
-        work = making.scaled(position == 0, 1) + estimate_judging(dearest, validation).scaled(0, brief.trials)
+        work = making.scaled(position == 0, 1) + estimate_grading(dearest, validation).scaled(0, brief.trials)
         parts[name] = parts.get(name, Estimate()) + work
-    return parts | {"test": estimate_judging(student, test) + estimate_judging(dearest, test).scaled(0, 1)}
+    return parts | {"test": estimate_grading(student, test) + estimate_grading(dearest, test).scaled(0, 1)}
 
 
 def _longest(rows: Sequence[Problem], count: int) -> list[Problem]:

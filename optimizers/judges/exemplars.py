@@ -17,7 +17,8 @@ from .arena import JudgeArena
 
 # A search of tens of trials cannot tell more candidates apart than this.
 POOL_SIZE = 8
-_WAS_TOLD = re.compile(r"\bknown (?:grade|result)|\b(?:was|were|am) told\b", re.IGNORECASE)
+# "A known result" and "the well-known result" are mathematics.
+_WAS_TOLD = re.compile(r"\bknown grade|(?<!\ba )(?<!well.)\bknown result|\b(?:was|were|am) told\b", re.IGNORECASE)
 _COMMONEST_FIRST = ("incorrect", "correct", "partial", "almost")
 
 

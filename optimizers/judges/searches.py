@@ -7,7 +7,6 @@ from typing import Any
 
 import dspy
 from dspy.propose.grounded_proposer import TIPS, generate_instruction_class
-from gepa.api import optimize
 from optuna.trial import BaseTrial
 
 from ...evaluation.judge_agreement import JudgedProof
@@ -73,7 +72,7 @@ def _bootstrap(arena: JudgeArena) -> None:
             return
 
 
-class _Mipro(mipro._Mipro):
+class _JudgeMipro(mipro.Mipro):
     _arena: Any
 
     def _bootstrap_fewshot_examples(self, program: Prompts, *_: Any, **__: Any) -> mipro.DemoSets:
@@ -81,17 +80,17 @@ class _Mipro(mipro._Mipro):
         with dspy.context(lm=self._lm_in_use):
             self._pools = {ROLE: agreed(self._arena)}
         drawn = bootstrap.demo_sets(program, self._pools, brief.max_exemplars, brief.seed)
-        sets = islice(drawn, mipro._options(brief) if brief.max_exemplars else 0)
-        return {0: mipro._different([[], *(each.predictors()[0].demos for each in sets)])}
+        sets = islice(drawn, mipro.option_count(brief) if brief.max_exemplars else 0)
+        return {0: mipro.different([[], *(each.predictors()[0].demos for each in sets)])}
 
     def _propose_instructions(self, program: Prompts, *_: Any, **__: Any) -> dict[int, list[str]]:
         current = self._arena.student.grader.signature.instructions
         drafts = _drafts(self._arena, current, self._pools[ROLE])
-        return {0: mipro._different([current, *(draft.text for draft in drafts if not draft.fault)])}
+        return {0: mipro.different([current, *(draft.text for draft in drafts if not draft.fault)])}
 
 
 def _drafts(arena: JudgeArena, current: str, pool: Sequence[Exemplar]) -> list[Draft]:
-    rng, count = random.Random(arena.brief.seed), mipro._options(arena.brief)
+    rng, count = random.Random(arena.brief.seed), mipro.option_count(arena.brief)
     signature = generate_instruction_class(program_aware=False, use_instruct_history=False).signature
     tips = [rng.choice(list(TIPS.values())) for _ in range(count)]
     demos = [rng.sample(pool, min(len(pool), _DEMOS_SHOWN)) for _ in range(count)]
@@ -112,17 +111,10 @@ def _drafts(arena: JudgeArena, current: str, pool: Sequence[Exemplar]) -> list[D
 
 
 def _mipro(arena: Any) -> None:
-    with mipro._quiet():
-        _Mipro(arena).compile(
-            Prompts(arena.student, arena.roles),
-            trainset=arena.train,
-            valset=arena.validation,
-            num_trials=arena.brief.trials * bootstrap.DRAWS_PER_TRIAL,
-            minibatch=False,
-        )
+    _JudgeMipro(arena).run()
 
 
-class _Evolution(gepa._Evolution):
+class _JudgeEvolution(gepa.Evolution):
     def choose_role(self, state: Any, records: list[Any], *_: Any) -> list[str]:
         """No instruction mends a provider's failure or a proof's length, so those are no evidence."""
         telling = [each for each in records if each.fault in (None, "unreadable") and each.problem.response.strip()]
@@ -139,20 +131,7 @@ def _case(record: JudgedProof) -> Case:
 
 
 def _gepa(arena: Any) -> None:
-    evolution: Any = _Evolution(arena, arena.roles)
-    optimize(
-        {ROLE: arena.student.grader.signature.instructions},
-        arena.train,
-        arena.validation,
-        adapter=evolution,
-        module_selector=evolution.choose_role,
-        stop_callbacks=evolution.is_over,
-        logger=evolution,
-        reflection_minibatch_size=min(gepa._MINIBATCH, len(arena.train)),
-        use_merge=False,
-        track_best_outputs=False,
-        seed=arena.brief.seed,
-    )
+    _JudgeEvolution(arena, arena.roles).run()
     if not arena.proposer.drafts:
         arena.notes.append(
             "The judge erred on no training proof that it could read, so gepa had nothing to learn from."

@@ -7,7 +7,7 @@ predictors by signature, scores every exception 0 and always draws a progress ba
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from dspy.teleprompt.gepa.instruction_proposal import ProposeInstruction
 from gepa.api import optimize
@@ -30,7 +30,7 @@ _PROPOSALS_PER_TRIAL = 3
 _SIGNATURE = ProposeInstruction.with_updated_fields("examples_with_feedback", type_=str)
 
 
-class _Evolution:
+class Evolution:
     """GEPA's adapter, its choice of role and its stopping rule, for one search."""
 
     def __init__(self, arena: Arena, roles: Sequence[str]) -> None:
@@ -39,6 +39,22 @@ class _Evolution:
         self._turns: Counter[str] = Counter()
         self._cases: list[dict[str, Case]] = []
         self._round = 0
+
+    def run(self) -> None:
+        arena, adapter = self._arena, cast(Any, self)
+        optimize(
+            {role: arena.student.roles()[role].signature.instructions for role in self._roles},
+            arena.train,
+            arena.validation,
+            adapter=adapter,
+            module_selector=adapter.choose_role,
+            stop_callbacks=adapter.is_over,
+            logger=adapter,
+            reflection_minibatch_size=min(_MINIBATCH, len(arena.train)),
+            use_merge=False,  # Merging breaks ties in hash order, so a resumed search could take another path.
+            track_best_outputs=False,
+            seed=arena.brief.seed,
+        )
 
     def evaluate(self, batch: list[Problem], candidate: Instructions, capture_traces: bool = False) -> Any:
         arena = self._arena
@@ -72,7 +88,7 @@ class _Evolution:
     def is_over(self, state: Any) -> bool:
         arena = self._arena
         self._round = state.i + 2
-        out_of_proposals = self._turns.total() >= _most_proposals(arena.brief)
+        out_of_proposals = self._turns.total() >= most_proposals(arena.brief)
         return arena.is_full or out_of_proposals or self._round > _most_rounds(arena.brief, len(arena.train))
 
     def log(self, message: str) -> None:
@@ -96,20 +112,7 @@ def search(arena: Arena) -> None:
     if not (roles := rewritable(arena.roles)):
         arena.notes.append("The solver is fixed and a gate keeps its instructions, so gepa has nothing to tune.")
         return
-    evolution: Any = _Evolution(arena, roles)
-    optimize(
-        {role: arena.student.roles()[role].signature.instructions for role in roles},
-        arena.train,
-        arena.validation,
-        adapter=evolution,
-        module_selector=evolution.choose_role,
-        stop_callbacks=evolution.is_over,
-        logger=evolution,
-        reflection_minibatch_size=min(_MINIBATCH, len(arena.train)),
-        use_merge=False,  # Merging breaks ties in hash order, so a resumed search could take another path.
-        track_best_outputs=False,
-        seed=arena.brief.seed,
-    )
+    Evolution(arena, roles).run()
     if not (drafts := arena.proposer.drafts):
         arena.notes.append(
             "No role that can be tuned failed on a training problem, so gepa had nothing to learn from. Harder "
@@ -120,18 +123,18 @@ def search(arena: Arena) -> None:
 
 
 def passes(brief: Brief, n_train: int, n_validation: int, roles: int) -> Passes:
-    batch, proposals = min(_MINIBATCH, n_train), _most_proposals(brief)
+    batch, proposals = min(_MINIBATCH, n_train), most_proposals(brief)
     most = (1 + brief.trials) * n_validation + batch * (_most_rounds(brief, n_train) + proposals)
     return Passes((n_validation + min(n_train, batch * brief.trials), most), proposals=(0, proposals))
 
 
-def _most_proposals(brief: Brief) -> int:
+def most_proposals(brief: Brief) -> int:
     return _PROPOSALS_PER_TRIAL * brief.trials
 
 
 def _most_rounds(brief: Brief, n_train: int) -> int:
     """A minibatch with no failure leads to no proposal. There are rounds enough to see every training problem."""
-    return 2 * _most_proposals(brief) + math.ceil(n_train / _MINIBATCH)
+    return 2 * most_proposals(brief) + math.ceil(n_train / _MINIBATCH)
 
 
 def _described(number: int, case: Case, width: int) -> str:

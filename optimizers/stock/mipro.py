@@ -30,7 +30,7 @@ _MOST_OPTIONS = 6
 DemoSets = dict[int, list[list[dspy.Example]]]
 
 
-class _Mipro(dspy.MIPROv2):
+class Mipro(dspy.MIPROv2):
     """DSPy's search, over our exemplars and vetted instructions, and scored in the arena."""
 
     def __init__(self, arena: Arena) -> None:
@@ -42,12 +42,23 @@ class _Mipro(dspy.MIPROv2):
             max_bootstrapped_demos=brief.max_exemplars,
             max_labeled_demos=0,
             auto=None,
-            num_candidates=_options(brief),
+            num_candidates=option_count(brief),
             seed=brief.seed,
             track_stats=False,
         )
         self._arena, self._lm_in_use = arena, dspy.settings.lm
         self._pools: Pools = {}
+
+    def run(self) -> None:
+        arena = self._arena
+        with _quiet():
+            self.compile(
+                Prompts(arena.student, arena.roles),
+                trainset=arena.train,
+                valset=arena.validation,
+                num_trials=arena.brief.trials * DRAWS_PER_TRIAL,
+                minibatch=False,
+            )
 
     def _bootstrap_fewshot_examples(self, program: Prompts, *_: Any, **__: Any) -> DemoSets:
         """Each role's first set is empty, which leaves it as it was."""
@@ -55,16 +66,16 @@ class _Mipro(dspy.MIPROv2):
         with dspy.context(lm=self._lm_in_use):
             self._pools = gather(self._arena, enough_for(brief) or _DEMOS_SHOWN)
         drawn = demo_sets(program, self._pools, brief.max_exemplars, brief.seed)
-        sets = [each.predictors() for each in islice(drawn, _options(brief) if brief.max_exemplars else 0)]
+        sets = [each.predictors() for each in islice(drawn, option_count(brief) if brief.max_exemplars else 0)]
         return {
-            index: _different([[], *(each[index].demos for each in sets)]) for index in range(len(self._arena.roles))
+            index: different([[], *(each[index].demos for each in sets)]) for index in range(len(self._arena.roles))
         }
 
     def _propose_instructions(self, program: Prompts, *_: Any, **__: Any) -> dict[int, list[str]]:
         """Each role's first instruction is its own."""
         drafts = _drafts(self._arena, self._pools)
         return {
-            index: _different(
+            index: different(
                 [predictor.signature.instructions, *(d.text for d in drafts if d.role == role and not d.fault)]
             )
             for index, (role, predictor) in enumerate(program.named_predictors())
@@ -86,24 +97,17 @@ class _Mipro(dspy.MIPROv2):
 
 
 def search(arena: Arena) -> None:
-    with _quiet():
-        _Mipro(arena).compile(
-            Prompts(arena.student, arena.roles),
-            trainset=arena.train,
-            valset=arena.validation,
-            num_trials=arena.brief.trials * DRAWS_PER_TRIAL,
-            minibatch=False,
-        )
+    Mipro(arena).run()
     arena.notes.append(f"The search met only {arena.candidates} different candidates among those proposed.")
 
 
 def passes(brief: Brief, n_train: int, n_validation: int, roles: int) -> Passes:
-    calls = 1 + _options(brief) * (roles - (not brief.tune_solver))
+    calls = 1 + option_count(brief) * (roles - (not brief.tune_solver))
     work = with_gathering(brief, n_train, roles, (2 * n_validation, (1 + brief.trials) * n_validation))
     return replace(work, proposals=(calls, calls))
 
 
-def _options(brief: Brief) -> int:
+def option_count(brief: Brief) -> int:
     """How many instructions, and sets of exemplars, each role is offered besides its own."""
     return min(1 + brief.trials // 2, _MOST_OPTIONS)
 
@@ -111,7 +115,7 @@ def _options(brief: Brief) -> int:
 def _drafts(arena: Arena, pools: Pools) -> list[Draft]:
     """The prompts of DSPy's grounded proposer. Its own loop swallows errors, and cannot tell that a reply was cut."""
     rng, proposer = random.Random(arena.brief.seed), arena.proposer
-    roles = [role for role in rewritable(arena.roles) for _ in range(_options(arena.brief))]
+    roles = [role for role in rewritable(arena.roles) for _ in range(option_count(arena.brief))]
     if not roles:
         return []
     signature = generate_instruction_class(program_aware=False, use_instruct_history=False).signature
@@ -151,7 +155,7 @@ def _summary(arena: Arena) -> str:
     return "" if step is None or step.cut_off else step.outputs["observations"]
 
 
-def _different(options: Sequence[Any]) -> list[Any]:
+def different(options: Sequence[Any]) -> list[Any]:
     return [option for index, option in enumerate(options) if option not in options[:index]]
 
 

@@ -1,0 +1,35 @@
+"""Figures, paragraphs and columns as plain text."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+_WIDTH = 116
+
+
+def number(value: float | None) -> str | None:
+    return None if value is None else f"{value:.1f}"
+
+
+def percent(share: float | None) -> str | None:
+    return None if share is None else f"{100 * share:.1f}"
+
+
+def span(interval: Any, sign: str = "") -> str:
+    return " to ".join(f"{round(100 * end):{sign}d}" for end in interval)
+
+
+def wrapped(text: str) -> str:
+    return textwrap.fill(" ".join(text.split()), _WIDTH, break_on_hyphens=False, break_long_words=False)
+
+
+def aligned(rows: Sequence[Sequence[str]], text_columns: int) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+
+    def line(row: Sequence[str]) -> str:
+        padded = (
+            cell.ljust(widths[at]) if at < text_columns else cell.rjust(widths[at]) for at, cell in enumerate(row)
+        )
+        return "  ".join(padded).rstrip()
+
+    return "\n".join(map(line, rows))
