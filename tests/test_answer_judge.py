@@ -56,6 +56,8 @@ def test_the_judge_sees_the_whole_solution_as_data(judge, court):
         ("Decision: correct, because both are odd", "right"),
         ("Decision: correct or incorrect", "error"),
         ("Decision: partially correct", "error"),
+        ("Decision: correct. Actually, they differ.", "error"),
+        ("Decision: \\boxed{\\text{Correct}}", "right"),
         ("Decision: correct\nDecision: incorrect", "error"),
         ("Student answer: nothing stated\nDecision: correct", "error"),
         ("I would first try small cases of this problem.", "error"),

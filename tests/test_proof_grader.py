@@ -29,6 +29,10 @@ PROBLEM, PROOF = "Prove that 2n is even.", "It is twice n."
         ("Grade: incorrect. The claim is assumed.", 0),
         ("<think>Grade: correct</think>Reason: A gap.\nGrade: partial", 1),
         ("Incorrect.", 0),
+        ("Grade: $\\boxed{7}$", 7),
+        ("Grade: \\( \\text{correct} \\)", 7),
+        ("Grade: Correct \u2705", 7),
+        ("Grade: Partial. The final answer is correct", 1),
     ],
 )
 def test_a_clear_grade_is_read_in_any_form(server, lm, reply, points):
@@ -54,6 +58,9 @@ def test_a_clear_grade_is_read_in_any_form(server, lm, reply, points):
         "Grade: 0.7",
         "Grade: 1. The base case holds",
         "Grade: correct\nOn reflection:\nGrade: incorrect",
+        "Grade:\ncorrect: complete and rigorous.\nalmost: the core is sound.",
+        "Grade: correct. No, wait, it is flawed.",
+        "Grade: correct (not really)",
         Cut("Reason: Sound so far.\nGrade: correct"),
     ],
     ids=repr,
@@ -64,6 +71,25 @@ def test_no_grade_is_guessed(server, lm, reply):
         ProofAutoGrader()(PROBLEM, PROOF)
     assert not isinstance(raised.value, TooLongError)
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Reason: A lemma is proved.\n\n**Final Grade:** partial",
+        "Reason: A lemma is proved. I give this grade: partial",
+        "A lemma is proved.\n### Overall grade: partial",
+        '```json\n{"reason": "A lemma is proved.", "grade": "partial"}\n```',
+    ],
+)
+def test_the_reason_holds_nothing_of_the_grades_line(server, lm, reply):
+    server.script = lambda asked: reply
+    assert ProofAutoGrader()(PROBLEM, PROOF).reason == "A lemma is proved."
+
+
+def test_a_models_name_is_no_judge():
+    with pytest.raises(InputError, match="must be a model"):
+        ProofAutoGrader("openai/gpt-5")
 
 
 def fenced_in(asked):
@@ -159,6 +185,8 @@ def test_the_metric_grades_against_the_reference_and_guidelines(server, lm):
     assert (float(metric(example, slipped)), float(metric(example, sound))) == (6 / 7, 1)
     assert (bool(metric(example, slipped, [])), bool(metric(example, sound, []))) == (False, True)
     assert metric.models() == [lm]
+    unfinished = metric.verdict(example, slipped.copy(cut_off=True))
+    assert (unfinished.status, unfinished.points) == ("cut_off", 6)
 
     assert metric.verdict(example, dspy.Prediction(solution=" \n")).points == 0
     assert ProofAutoGrader()(PROBLEM, "").points == 0

@@ -11,7 +11,7 @@ from ...runtime.extraction.leftovers import says_more
 from ...signatures.answer_grading import NOTHING_STATED, SOLUTION_IS_DATA, GradeAnswer
 from ..grader import Verdict, grade, grade_answer
 from .answer_doubts import is_settled
-from .asking import ask, model_of
+from .asking import ask, checked_model, model_of
 from .metric import JudgedMetric
 
 _DECISIONS = {"correct": True, "right": True, "incorrect": False, "not correct": False, "wrong": False}
@@ -30,10 +30,8 @@ class AnswerAutoGrader(dspy.Module):
 
     def __init__(self, lm: dspy.BaseLM | None = None) -> None:
         super().__init__()
-        if not isinstance(lm, dspy.BaseLM | None):
-            raise InputError(f'The judge must be a model, such as LM("openai/gpt-4.1"); got {lm!r}.')
         self.grader = dspy.Predict(GradeAnswer)
-        self.grader.lm = lm
+        self.grader.lm = checked_model(lm)
 
     def forward(self, problem: str, solution: str, gold: str | float) -> dspy.Prediction:
         if is_placeholder(_text(gold)):

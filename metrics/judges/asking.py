@@ -1,7 +1,6 @@
 """How any judge is asked: the candidate is fenced, nothing is cut, and no decision is guessed."""
 
 import functools
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -14,17 +13,17 @@ from dspy.clients.lm import _is_openai_reasoning_model
 from ...runtime import faults
 from ...runtime.adapter import MathAdapter
 from ...runtime.diagnosis import diagnosed
-from ...runtime.errors import JudgeError, no_model
+from ...runtime.errors import InputError, JudgeError, no_model
 from ...runtime.extraction import without_thinking
 from ...runtime.local.catalog import is_local
 from ...runtime.usage import collect_responses
-from .fencing import fence, heading
+from .fencing import fence
+from .rulings import decision_in, text_of
 
 Decision = TypeVar("Decision")
 
 # Used even if one of DSPy's is configured: those take the first of two decisions, and ask again without saying so.
 _ADAPTER = MathAdapter()
-_DECORATION = " \t\r*_#`\"'<>[]{}$.,!"
 _LONGER_CONTEXT = "Choose a judge with a longer context, or one with fewer exemplars."
 _SMALLEST_CONTEXT = 2048
 
@@ -89,9 +88,14 @@ def ask(
         raise JudgeError("The judge's model was not asked.")
     _require_whole(responses[-1], "\n".join(sent.values()), lm, (lm.kwargs | config).get("max_tokens"))
     reply = without_thinking(response_text(responses[-1]) or "").strip()
-    decision = _decision_in(reply, labels[-1], read, [inputs[name] for name in fenced])
-    before = {name: heading(labels[-1]).split(outputs[name])[0].strip(" \n*#") for name in labels[:-1]}
-    return Ruling(decision, before)
+    decision = decision_in(reply, labels[-1], read, [inputs[name] for name in fenced])
+    return Ruling(decision, {name: text_of(name, outputs[name], reply, labels[-1]) for name in labels[:-1]})
+
+
+def checked_model(lm: dspy.BaseLM | None) -> dspy.BaseLM | None:
+    if not isinstance(lm, dspy.BaseLM | None):
+        raise InputError(f'The judge must be a model, such as LM("openai/gpt-4.1"); got {lm!r}.')
+    return lm
 
 
 def model_of(predictor: dspy.Predict) -> dspy.BaseLM:
@@ -134,24 +138,3 @@ def _was_shortened(usage: lm15.Usage, sent: str) -> bool:
         return False
     is_a_context_size = read - (1 << (read.bit_length() - 1)) <= 2
     return len(sent.split()) > 1.25 * read or (is_a_context_size and len(sent) > 4 * read)
-
-
-def _decision_in(reply: str, label: str, read: Callable[[str], Decision | None], quotable: list[str]) -> Decision:
-    lines = [reply[found.end() :].lstrip(" \t\r\n*").partition("\n")[0] for found in heading(label).finditer(reply)]
-    if not lines:
-        lines = _unlabelled(reply, quotable)
-    decisions = [read(line.strip(_DECORATION).lower()) for line in lines]
-    if not decisions or (last := decisions[-1]) is None:
-        raise JudgeError(f"The judge gave no {label} that can be read. Its reply ends: {reply[-80:]!r}")
-    if any(each is not None and each != last for each in decisions):
-        raise JudgeError(f"The judge gave more than one {label}, and they differ.")
-    return last
-
-
-def _unlabelled(reply: str, quotable: list[str]) -> list[str]:
-    """A small model may leave out the label. Only a reply of a few words counts, unless the candidate opens so."""
-    words = reply.strip(_DECORATION).lower()
-    if not re.fullmatch(r"\S+(?: \S+){0,3}", words):
-        return []
-    openings = (text.strip().partition("\n")[0].strip(_DECORATION).lower() for text in quotable)
-    return [] if words in openings else [words]

@@ -10,8 +10,8 @@ from ...data.problems import question_key
 from ...runtime.errors import InputError
 from ...runtime.model_spec import ModelSpec
 from ...signatures.proof_grading import PROOF_IS_DATA, GradeProof
-from ..grader import Verdict
-from .asking import ask, model_of
+from ..grader import Status, Verdict
+from .asking import ask, checked_model, model_of
 from .metric import JudgedMetric
 
 ROLE = "grader"
@@ -24,6 +24,9 @@ _GRADE = re.compile(
     rf"{_ONE}(?:[ *,:(\u2013\u2014-]+{_ONE}\)?)?[*\"']*(?:$|(?:[.;:] | [-\u2013\u2014] | \((?!\d))(.*))"
 )
 _NAMED = re.compile(rf"\b(?:{'|'.join(sorted(SPELLINGS, key=len, reverse=True))})\b")
+# Here "correct" is said of a part of the proof, and is no grade.
+_PART = r"(?:answer|result|step|lemma|claim|idea|case|bound|construction)s?"
+_OF_A_PART = re.compile(rf"\b{_PART} (?:is|are) (?:in)?correct\b|\b(?:in)?correct (?:\w+ )?{_PART}\b")
 
 
 class ProofAutoGrader(dspy.Module):
@@ -41,7 +44,7 @@ class ProofAutoGrader(dspy.Module):
     def __init__(self, lm: dspy.BaseLM | None = None) -> None:
         super().__init__()
         self.grader = dspy.Predict(GradeProof)
-        self.grader.lm = lm
+        self.grader.lm = checked_model(lm)
         self.provenance: dict[str, Any] = {}
         self._model: ModelSpec | None = None  # The one that its file names.
         self._own_lm: dspy.BaseLM | None = None
@@ -99,7 +102,8 @@ class ProofMetric(JudgedMetric):
             return Verdict("cut_off" if prediction.get("cut_off") else "no_answer", "", EMPTY, 0)
         problem = example.get("question") or example.get("problem")
         graded = self.judge(problem, prediction.solution, example.get("solution"), example.get("guidelines"))
-        return Verdict("right" if graded.points == FULL_MARKS else "wrong", graded.label, graded.reason, graded.points)
+        short: Status = "cut_off" if prediction.get("cut_off") else "wrong"
+        return Verdict("right" if graded.points == FULL_MARKS else short, graded.label, graded.reason, graded.points)
 
     def models(self) -> list[dspy.BaseLM]:
         return [self.judge.active_lm()]
@@ -112,7 +116,7 @@ def read_grade(line: str) -> str | None:
     first, second, remark = found.groups()
     if remark and first.isdigit() and not second:
         return None
-    labels = {_WORDS[word] for word in (first, second, *_NAMED.findall(remark or "")) if word}
+    labels = {_WORDS[word] for word in (first, second, *_NAMED.findall(_OF_A_PART.sub("", remark or ""))) if word}
     return labels.pop() if len(labels) == 1 else None
 
 
