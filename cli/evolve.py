@@ -26,7 +26,7 @@ _MODEL_OPTIONS = {
     *("max_calls", "max_total_tokens", "max_usd", "price", "dry_run"),
 }
 _SCORE_OPTIONS = {"score", "task", "shape", "n", "k", "repeats", "picture"}
-_LEARNING_OPTIONS = {"data", "limit", "program"}
+_LEARNING_OPTIONS = {"data", "data_dir", "question_column", "answer_column", "limit", "program"}
 _MEMORY_OPTIONS = {"list": set(), "clear": set(), "learn": {"seed", "fresh", *_LEARNING_OPTIONS, *_MODEL_OPTIONS}}
 
 
@@ -67,6 +67,9 @@ def command(
         str | None, Option(metavar="ACTION", help="list, clear or learn: the long-term memory of the evolve program.")
     ] = None,
     data: Annotated[str, Option(metavar="NAME|FILE", help="With --memory learn: the problems.")] = "generated",
+    data_dir: opt.DataDir = None,
+    question_column: opt.QuestionColumn = None,
+    answer_column: opt.AnswerColumn = None,
     limit: Annotated[int | None, Option(metavar="N", help="With --memory learn: at most this many problems.")] = None,
     program: Annotated[str, Option(metavar="NAME|FILE", help="With --memory learn: an evolve program.")] = "evolve",
     lm: opt.Lm = None,
@@ -94,10 +97,12 @@ def command(
         _refuse(context, context.params.keys() - {"memory", *_MEMORY_OPTIONS[memory]}, f"with --memory {memory}")
         if memory != "learn":
             return (list_memory if memory == "list" else clear_memory)(as_json)
+        from ..data.sources import DataChoice
         from .setup import ModelChoice
 
+        source = DataChoice(data, seed, data_dir, question_column=question_column, answer_column=answer_column)
         model = ModelChoice(lm, api_base, lm_option, seed, fresh)
-        return learn_memory(data, limit, model, spending, as_json, program, concurrency)
+        return learn_memory(source, limit, model, spending, as_json, program, concurrency)
     if task is None:
         raise InputError("Name a task: --task sofa, happy-ending, packing, or a Python file of your own.")
     if score is not None:

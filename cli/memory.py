@@ -6,6 +6,7 @@ from .output import print_estimate, print_footer, print_json, print_partial, say
 from .spending import Spending, until_budget
 
 if TYPE_CHECKING:
+    from ..data.sources import DataChoice
     from ..evaluation.estimate import Estimate
     from ..modules.evolving import Evolve
     from .setup import ModelChoice
@@ -42,7 +43,7 @@ def clear_memory(as_json: bool) -> None:
 
 
 def learn_memory(
-    data: str,
+    source: "DataChoice",
     limit: int | None,
     model: "ModelChoice",
     spending: Spending,
@@ -50,15 +51,14 @@ def learn_memory(
     program: str = "evolve",
     concurrency: int = 16,
 ) -> None:
-    """Learn from a file's rows, or from the first of a named set's training split. `model.seed` seeds that too."""
-    from ..data.sources import DataChoice
+    """Learn from a file's rows, or from the first of a named set's training split."""
     from ..evaluation.estimate import estimate_pass
     from ..evaluation.logbook import paid_figures
     from ..modules.evolving import require_evolve
     from ..runtime.usage import billing
     from .setup import ProgramChoice, running
 
-    source = DataChoice(data, model.seed)
+    source.require_answers()
     with running(ProgramChoice(program, None, None, None, None, False), model, spending) as chosen, billing() as bill:
         learner = require_evolve(chosen, "Learning")
         if source.is_named:

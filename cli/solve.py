@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
 
-from ..runtime.errors import BudgetExceeded, InputError
+from ..runtime.errors import BudgetExceeded, InputError, ModelError, ReflectuneError
 from . import options as opt
 from .memory import counted, estimate_summaries
 from .output import label_of, print_estimate, print_footer, print_json, print_partial, say
@@ -127,11 +127,14 @@ def _print_summary(solved: "SolvedFile", out: Path) -> None:
 def _solve_one(
     question: str, program: "ProgramChoice", model: "ModelChoice", spending: Spending, as_json: bool, remember: bool
 ) -> None:
+    import dspy
+
     from ..modules.evolving import require_evolve
-    from ..runtime import progress
+    from ..runtime import faults, progress
     from ..runtime.usage import billing
     from .setup import running
 
+    failure: ReflectuneError | None = None
     with running(program, model, spending) as chosen, billing() as bill:
         learner = require_evolve(chosen, "--remember") if remember else None
         if spending.dry_run:
@@ -142,10 +145,14 @@ def _solve_one(
             prediction, stop = until_budget(lambda: _solve_keeping_the_deepest(chosen, question))
             is_partial, remembered = stop is not None, 0
             if learner and not is_partial:
-                try:
+                try:  # The answer is whole, and is shown whatever happens here.
                     remembered = learner.remember(prediction)
-                except BudgetExceeded as error:  # The answer is whole, and is still shown.
+                except BudgetExceeded as error:
                     stop = error
+                except dspy.LMError as error:
+                    failure = ModelError(f"Nothing was remembered. {faults.explain(error, chosen.active_lm())}")
+                except ReflectuneError as error:
+                    failure = error
 
     if as_json:
         fields = {name: prediction[name] for name in ("answer", "solution", "cut_off")}
@@ -157,15 +164,15 @@ def _solve_one(
     else:
         if len(prediction.attempts) > 1:
             _print_front(prediction.get("front") or [])
-        if learner and not stop:
+        if learner and not (stop or failure):
             progress.notify(
                 f"Remembered {counted(remembered)}."
                 if remembered
                 else "Remembered nothing: no path was both sound and confirmed."
             )
         _print_solution(prediction, chosen, is_partial)
-    if stop:
-        raise stop
+    if ending := stop or failure:
+        raise ending
     return None
 
 

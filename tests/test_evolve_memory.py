@@ -269,6 +269,21 @@ def test_the_commands_fill_list_and_clear_it(cli, server, home, tmp_path):
     assert b"rolls" not in (home / "memory.db").read_bytes()
 
 
+def test_the_answer_is_shown_when_the_summariser_fails(cli, server):
+    server.script = replying(summary=Fail(500))
+    solve = ["solve", ROLLS.question, "--program", "evolve", "--remember", *server.flags]
+    plain, as_json = cli(*solve), cli(*solve, "--json")
+    assert (plain.code, as_json.code, json.loads(as_json.out)["remembered"]) == (1, 1, 0)
+    assert "Answer: 12" in plain.out and "Nothing was remembered" in plain.err and "no path" not in plain.err
+
+
+def test_learning_takes_the_columns_that_its_error_asks_for(cli, server, tmp_path):
+    file = write_problems(tmp_path / "a.jsonl", [{"question": ROLLS.question, "rolls": "12"}])
+    learn = ["evolve", "--memory", "learn", *server.flags, "--data"]
+    assert "--answer-column" in cli(*learn, file).err
+    assert cli(*learn, file, "--answer-column", "rolls", "--json").json["patterns"] == 1
+
+
 @pytest.mark.parametrize(
     "arguments", [["q"], ["q", "--program", "evolve", "--depth", 0], ["--data", "a.csv", "--out", "b.csv"]]
 )
