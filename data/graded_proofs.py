@@ -12,7 +12,7 @@ import dspy
 from ..runtime import progress
 from ..runtime.errors import InputError
 from .problems import SPLITS, Problem, make_problem
-from .sources import DataChoice, _existing_file
+from .sources import DataChoice, existing_file
 from .splits import Splits, apart, mixed, shrink, thirds
 from .tables.columns import Column, find_column, require_column
 from .tables.grid import without_empty_rows
@@ -91,7 +91,7 @@ class GradedProofs(DataChoice):
 
     @cached_property
     def _rows(self) -> list[Problem]:
-        path = _existing_file(self.source)
+        path = existing_file(self.source)
         question, points = QUESTION.named(self.question_column), _POINTS.named(self.answer_column)
         return _read(without_empty_rows(read_table(path, [question, _PROOF, points])), question, points, path)
 

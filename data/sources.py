@@ -11,7 +11,7 @@ from ..runtime import progress
 from ..runtime.errors import InputError, require_count, unknown_name
 from .benchmarks.any_set import FORM, PREFIX, HubSet
 from .benchmarks.benchmark import Benchmark
-from .benchmarks.imo_bench import PROOF_BENCH
+from .benchmarks.imo_bench import GRADING_BENCH, PROOF_BENCH
 from .catalog import DATA_SETS, Generated, Subject, name_of
 from .files import Columns
 from .filters import Filter, Wanted
@@ -92,9 +92,12 @@ class DataChoice:
             )
         entry = DATA_SETS.get(self._name or "")
         if isinstance(entry, Benchmark) and entry.lacks_answers:
+            use = f'use this one from Python: load_problems("{self._name}")'
+            if entry is PROOF_BENCH or entry is GRADING_BENCH:
+                use = "give this one to `reflectune evaluate` or `reflectune compile`"
             raise InputError(
                 f"{self._name} holds {entry.lacks_answers}, so there is no final answer to grade. Choose a set with "
-                f'answers (see `reflectune list data`), or use this one from Python: load_problems("{self._name}").'
+                f"answers (see `reflectune list data`), or {use}."
             )
 
     def problems(self, split: str | None, *, rows: range | None = None, limit: int | None = None) -> list[Problem]:
@@ -189,7 +192,7 @@ class DataChoice:
         if self.data_dir is not None and not isinstance(entry, Benchmark | Subject):
             raise InputError(f"--data-dir holds a named benchmark's files, and {self.source} is not one. Leave it out.")
         if name is None:
-            return FileOrigin(_existing_file(self.source), columns, self.seed)
+            return FileOrigin(existing_file(self.source), columns, self.seed)
         if entry is None:
             hub_set = HubSet(name, columns)
             return PublishedOrigin(name, hub_set.read, hub_set.tables, self.seed)
@@ -201,7 +204,7 @@ class DataChoice:
         return PublishedOrigin(name, read, benchmark.sizes, self.seed, benchmark.group)
 
 
-def _existing_file(source: Source) -> Path:
+def existing_file(source: Source) -> Path:
     path = Path(source).expanduser()
     if path.is_dir():
         raise InputError(

@@ -290,10 +290,10 @@ def test_a_damaged_file_is_named_with_its_fault(tmp_path, name, file, content, c
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("evaluate --data imo-proofbench", "no final answer to grade"),
+        ("evolve --memory learn --data imo-proofbench", "no final answer to grade"),
         ("sweep --data processbench:math", "no final answer to grade"),
         ("compile --data prm800k", "no final answer to grade"),
-        ("compile --data imo-gradingbench", 'load_problems("imo-gradingbench")'),
+        ("sweep --data imo-gradingbench", "give this one to `reflectune evaluate`"),
         ("evaluate --data ./math500", "--data math500 --data-dir ./math500"),
         ("evaluate --data mmlu", "Choose from: mmlu:machine-learning, mmlu:college-physics."),
         ("evaluate --data gsm-symbolic:p3", "gsm-symbolic:p2"),
