@@ -35,6 +35,7 @@ def shown(latex):
         (r"It costs $\$5$, or 50$\%$ more.", [r"\$5", r"\%"]),
         ("It costs $5, and $x$ is the change.", ["x"]),
         ("At $5/hour ($h$ hours).", ["h"]),
+        ("In $ ABC $, lines $ AI $ and $ BI $ meet.", [" ABC ", " AI ", " BI "]),
         ("$5 and $10", []),
         ("$5+$3=$8", []),
         ("From $5-$10, or 5$ to 6$.", []),

@@ -15,6 +15,7 @@ _INLINE = re.compile(r"((?:[^$\\\n]|\\.|\n(?!\s*\n)){1,1000})\$", re.S)
 _TEX = re.compile(r"\\[a-zA-Z!,;]|[\^_]")
 _WORD = re.compile(r"(?<![\w\\{])[^\W\d_]{2,}(?![\w(])")
 _AMOUNT = re.compile(r"\s*(?:[(-]?\.?\d|<<)")  # GSM8K puts a calculator's note in << >> before an amount.
+_POINTS = re.compile(r" [A-Z]+ ")  # A figure's name, set off by spaces: $ ABC $.
 _BRACE = re.compile(r"\\.|[{}]", re.S)
 
 
@@ -77,7 +78,7 @@ def _is_mathematics(before: str, content: str, after: str) -> bool:
         return False
     has_tex, has_words = bool(_TEX.search(content)), " " in content and bool(_WORD.search(content))
     if not _AMOUNT.match(content):
-        return has_tex or content == content.strip() or not has_words
+        return has_tex or content == content.strip() or not has_words or bool(_POINTS.fullmatch(content))
     # What stands before a second price: an operator, an opening bracket, or a space.
     if content.rstrip().endswith(tuple("=+-*/([")):
         return False
