@@ -13,6 +13,7 @@ import dspy
 from ..modules.strategy import Strategy
 from ..runtime.errors import InputError
 from ..runtime.model_spec import ModelSpec
+from ..runtime.progress import notify
 from .options import parse_program_options, parse_range, parse_role_lms, split_model
 from .setup import ModelChoice, ProgramChoice, running
 from .spending import Spending
@@ -77,7 +78,7 @@ class SweepChoice:
             role = axis.removesuffix(".model")
             names |= {f"{role}_{index}" if index else role: str(name) for index, name in enumerate(axes[axis])}
         model = replace(self.first_model(), role_lms=None, others={**self.model.others, **names})
-        first, *more = (self._choice(source, axes) for source in self.sources)
+        first, *more = _distinct([self._choice(source, axes) for source in self.sources])
         programs = [choice.build() for choice in more]
         with running(first, model, spending) as program:
             for other in programs:
@@ -115,6 +116,16 @@ class SweepChoice:
             for style in axes.get("style", ()):  # A file holds the prompts of one style only.
                 replace(choice, style=style).build()
         return choice
+
+
+def _distinct(choices: list[ProgramChoice]) -> list[ProgramChoice]:
+    """On proofs, several names stand for one prover."""
+    kept: dict[object, ProgramChoice] = {}
+    for place, choice in enumerate(choices):
+        key = choice.build().settings.values["retry"] if choice.proofs and choice.is_named else place
+        if (first := kept.setdefault(key, choice)) is not choice:
+            notify(f"On proofs, {first.source} and {choice.source} are one program, so it runs once.")
+    return list(kept.values())
 
 
 def _json_or_text(text: str) -> Any:

@@ -1,5 +1,6 @@
 """What happened on each problem, and the figures that follow."""
 
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,13 @@ from .statistics import PairedDifference, accuracy_interval
 ERROR = "error"
 # The fields of a problem by which a score is broken down.
 GROUPINGS = ("subject", "level")
+_PROOF_LEVELS = ("pre-IMO", "IMO-easy", "IMO-medium", "IMO-hard")
+
+
+def group_order(name: str) -> tuple[int, str]:
+    """IMO-ProofBench's levels go from easy to hard, and level 2 comes before level 10."""
+    place = _PROOF_LEVELS.index(name) if name in _PROOF_LEVELS else len(_PROOF_LEVELS)
+    return place, re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())
 
 
 @dataclass(frozen=True)
@@ -137,7 +145,8 @@ class Evaluation:
             value = record.problem.get(name)
             parts["" if value is None else str(value)].append(record)
         whole = replace(self, paid=Usage(), unfinished=0)
-        return {key or unstated: replace(whole, records=parts[key]) for key in sorted(parts) if any(parts)}
+        keys = sorted(parts, key=lambda key: (not key, group_order(key))) if any(parts) else []
+        return {key or unstated: replace(whole, records=parts[key]) for key in keys}
 
     @cached_property
     def usage(self) -> Usage:
@@ -176,7 +185,10 @@ class Evaluation:
         both = list(by_problem(self.records, other.records))
         pairs = [(mine, theirs) for mine, theirs in both if ERROR not in (mine.status, theirs.status)]
         changes = ((mine.problem, mine.lead_over(theirs)) for mine, theirs in pairs)
-        return replace(PairedDifference.of(changes, len(both) - len(pairs)), by_points=self.grader.gives_points)
+        paired = PairedDifference.of(changes, len(both) - len(pairs))
+        if not self.grader.gives_points:
+            return paired
+        return replace(paired, by_points=True, margin=sum(mine.earned - theirs.earned for mine, theirs in pairs))
 
     def figures(self) -> dict[str, Any]:
         """What describes the program. What was paid describes a run, and is left out."""

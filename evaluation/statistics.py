@@ -36,7 +36,8 @@ class PairedDifference:
     """One program's accuracy minus another's, on the same `n` problems. `clusters` is empty if each stands alone.
 
     If it is `by_points`, a problem is `fixed` where the proof earned more points, and `broken` where it earned fewer.
-    `difference` is then the share of problems won less the share lost, and no gap in score.
+    `difference` is then the share of problems won less the share lost, and no gap in score. `margin` is the gap in
+    points, summed over the problems.
     """
 
     n: int
@@ -45,6 +46,12 @@ class PairedDifference:
     left_out: int = 0
     clusters: tuple[Cluster, ...] = ()
     by_points: bool = False
+    margin: int = 0
+
+    @property
+    def is_split(self) -> bool:
+        """Whether one side won more problems, and the other more points."""
+        return (self.fixed - self.broken) * self.margin < 0
 
     @classmethod
     def of(cls, changes: Iterable[tuple["Problem", int]], left_out: int = 0) -> "PairedDifference":

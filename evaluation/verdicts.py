@@ -14,7 +14,7 @@ def verdict(paired: PairedDifference, other: str, p_value: float | None = None) 
     points = (f"{100 * share:+.{int(paired.n > 200)}f}" for share in (paired.difference, *paired.interval))
     figures = "{} points, 95% interval {} to {}; ".format(*points) + f"{paired.fixed} fixed, {paired.broken} broken"
     if paired.by_points:
-        figures = f"more points on {paired.fixed} of {paired.n} problems, and fewer on {paired.broken}"
+        figures = f"sign test: more points on {paired.fixed} of {paired.n} problems, and fewer on {paired.broken}"
     if paired.clusters:
         figures += f"; {_sample(paired)}"
     if paired.left_out:
@@ -23,6 +23,9 @@ def verdict(paired: PairedDifference, other: str, p_value: float | None = None) 
         figures += f"; p = {p_value:.2g}" + f", or {paired.p_value:.2g} uncorrected" * (p_value != paired.p_value)
     if p_value >= ALPHA:
         return f"No evidence of a gain over {other} ({figures})."
+    if paired.is_split:
+        outcome, total = ("Wins", "fewer") if paired.difference > 0 else ("Loses", "more")
+        return f"{outcome} more problems than {other}, but earns {total} points in all ({figures})."
     return f"{'Better' if paired.difference > 0 else 'Worse'} than {other} ({figures})."
 
 

@@ -1,12 +1,11 @@
 """A result seen more closely: by subject or level, by what it costs, and by what new numbers take from it."""
 
 import math
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from ..evaluation.records import ERROR, Evaluation, Record
+from ..evaluation.records import ERROR, Evaluation, Record, group_order
 from ..runtime.usage import total
 
 UNSTATED = "not stated"
@@ -31,13 +30,9 @@ def by(result: Evaluation, field: str) -> list[Group]:
         records[UNSTATED if value in (None, "") else str(value)].append(record)
     if records.keys() <= {UNSTATED}:
         return []
-    parts = {name: Evaluation(records[name], result.oracle) for name in sorted(records, key=_natural_order)}
+    names = sorted(records, key=lambda name: (name == UNSTATED, group_order(name)))
+    parts = {name: Evaluation(records[name], result.oracle) for name in names}
     return [Group(name, p.n, p.correct, p.errors, p.accuracy, p.interval, p.score) for name, p in parts.items()]
-
-
-def _natural_order(name: str) -> tuple[bool, str]:
-    """Level 2 comes before level 10."""
-    return name == UNSTATED, re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())
 
 
 @dataclass(frozen=True)

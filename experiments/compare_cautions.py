@@ -102,9 +102,10 @@ def _of_run(run: Comparand, name: str) -> Iterator[Caution]:
         )
     if result.errors:
         who = "the provider or the judge" if result.grader.model else "the provider"
+        measure = "score" if result.grader.gives_points else "accuracy"
         yield Caution(
             "errors",
-            f"Errors: {who} failed on {result.errors:,} of the problems of {name}. They lower its accuracy, but "
+            f"Errors: {who} failed on {result.errors:,} of the problems of {name}. They lower its {measure}, but "
             "are left out of differences, ranks and costs. Evaluate it again to retry them."
             + " A judge's unusable reply is stored, so that takes another judge, or other options for it."
             * bool(result.grader.model),

@@ -8,10 +8,14 @@ from pathlib import Path
 import pytest
 from support import ModelServer, learner, sums, write_problems
 
-from reflectune import LM, save
+from reflectune import LM, compare, save
 from reflectune.evaluation.record_file import from_bytes
+from reflectune.evaluation.records import Evaluation, Record
 from reflectune.evaluation.stored import open_run
+from reflectune.experiments.breakdown import by
+from reflectune.metrics.grader import Grader
 from reflectune.metrics.judges.proofs import ProofAutoGrader
+from reflectune.runtime.usage import Usage
 
 
 def lenient(asked):
@@ -135,7 +139,7 @@ def proofs(tmp_path, server, court):
         table = csv.writer(file)
         table.writerow(["Problem ID", "Problem", "Solution", "Grading guidelines", "Category", "Level"])
         for n in range(12):
-            place = ["Algebra" if n % 4 < 2 else "Geometry", "IMO-easy"]
+            place = ["Algebra" if n % 4 < 2 else "Geometry", ("IMO-hard", "pre-IMO", "IMO-medium")[n % 3]]
             table.writerow([f"PB-{n}", f"What is {n} + 1000? Prove it.", "SECRET proof", "SECRET guide", *place])
 
     def write(asked):
@@ -161,7 +165,7 @@ def test_evaluate_proofs(cli, server, court, proofs, tmp_path):
     assert not any("SECRET" in asked.text for asked in server.requests)
 
     stored = open_run(result["run_id"])
-    assert stored.metrics["score"] == 0.5 and len(stored.table("scores.json")) == 3
+    assert stored.metrics["score"] == 0.5 and len(stored.table("scores.json")) == 5
     assert stored.evaluation().figures()["by_level"] == result["by_level"]
     assert re.search(r"Algebra +3/6 +39/42 +92\.9%", cli(*command).out)
     assert "1 of 7 points. No attempt passed the gate, so the last" in cli("trace", "latest", "PB-2").out
@@ -198,4 +202,47 @@ def test_searches_rank_proofs_by_points(cli, court, proofs):
     compiled = cli("compile", "--depth", 1, "--trials", 2, "--optimizer", "reflection,gepa", *proofs, *court.judge)
     assert compiled.code == 0, compiled.err
     assert "depth 1, with" in compiled.out
-    assert "chain of thought (more points on 4 of 4 problems, and fewer on 0" in compiled.out
+    assert "chain of thought (sign test: more points on 4 of 4 problems, and fewer on 0" in compiled.out
+
+
+def test_a_sweep_runs_names_for_one_prover_once(cli, court, proofs):
+    command = ["sweep", "--program", "teacher,maps,self-reflection,prover", "--depth", 0, "--limit", 2]
+    swept = cli(*command, *proofs, *court.judge, "--json")
+    assert [trial["params"]["strategy"] for trial in swept.json["trials"]] == ["prover (reflect)", "prover (maps)"]
+    assert "teacher and self-reflection are one program" in swept.err
+
+
+def proved(points, levels=()):
+    problems = [each.copy(id=f"p{n}") for n, each in enumerate(sums(0, len(points)))]
+    for problem, level in zip(problems, levels, strict=False):
+        problem.level = level
+    records = [
+        Record(problem, "right" if earned == 7 else "wrong", Usage(), points=earned)
+        for problem, earned in zip(problems, points, strict=True)
+    ]
+    return Evaluation(records, False, grader=Grader("proof-grader", "openai/judge", "", True))
+
+
+@pytest.mark.parametrize("levels", [["pre-IMO", "IMO-easy", "IMO-medium", "IMO-hard"], ["2", "10"]])
+def test_levels_go_from_easy_to_hard(levels):
+    result = proved([7] * (len(levels) + 1), levels[::-1])
+    assert list(result.figures()["by_level"]) == [*levels, "none"]
+    assert [group.name for group in by(result, "level")] == [*levels, "not stated"]
+
+
+def test_a_reports_menu_has_the_levels_in_that_order(cli, court, proofs, browser, tmp_path):
+    cli("evaluate", "--program", "cot", *proofs, *court.judge)
+    cli("report", "latest", "--out", "report.html")
+    browser.goto((tmp_path / "report.html").as_uri())
+    browser.wait_for_selector("details.problem")
+    assert browser.locator("#level option").all_inner_texts()[1:] == ["pre-IMO (4)", "IMO-medium (4)", "IMO-hard (4)"]
+
+
+def test_many_narrow_wins_are_not_called_better_than_more_points():
+    steady, bold = proved([1] * 20), proved([7] * 4 + [0] * 16)
+    (pair,) = compare({"bold": bold, "steady": steady}).pairs
+    assert "Wins more problems than bold, but earns fewer points in all (sign test: more points on 16" in pair.verdict
+    (pair,) = compare({"steady": steady, "bold": bold}).pairs
+    assert "Loses more problems than steady, but earns more points in all" in pair.verdict
+    (pair,) = compare({"blank": proved([0] * 20), "steady": steady}).pairs
+    assert "Better than blank (sign test" in pair.verdict

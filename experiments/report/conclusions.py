@@ -34,7 +34,7 @@ def conclusions_of(results: Results) -> Conclusions:
     found.findings += [_limited(sentence, [_UPPER_BOUND] * subject.result.oracle) for sentence in others]
     if first := next(iter(gains.values()), None):
         # A colour reads as a settled matter.
-        if first.p_value < ALPHA and not limits and not _lacks_a_control(results):
+        if first.p_value < ALPHA and not (limits or first.is_split or _lacks_a_control(results)):
             found.tone = "better" if first.difference > 0 else "worse"
         found.cautions += filter(None, [sample_size_warning(first)])
     found.findings += _choices(results)
@@ -144,7 +144,9 @@ def _cautions(results: Results) -> list[str]:
         cautions.append(f"Graded by {result.grader}: a model, which can be mistaken. Its calls are not in the costs.")
         cautions += [SELF_JUDGED] * ("judges_itself" in (run.parent or run).tags)
     if result.grader.gives_points:
-        cautions.append("A proof is right only at 7 points. The verdict, the choices and the plots go by points.")
+        cautions.append("A proof is right only at 7 points. Scores, choices and plots go by points.")
+        if results.rivals:
+            cautions[-1] += " The verdict counts the problems won and lost, whatever the margin."
     if errors := result.statuses[ERROR]:
         who = "The provider or the judge" if result.grader.model else "The provider"
         cautions.append(

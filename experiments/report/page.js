@@ -236,6 +236,7 @@ function chooseProgram() {
   fillMenu("event", happened.map(([key, { label, records }]) => [key, label, records.size]));
   for (const name of ["subject", "level"]) {
     const values = tally(program.records.map((record) => data.problems[record.problem][name]));
+    if (name === "level") values.sort(([one], [other]) => data.levels.indexOf(one) - data.levels.indexOf(other));
     program.has[name] = values.some(([value]) => value !== data.unstated);
     fillMenu(name, values.map(([value, number]) => [value, value, number]), program.has[name]);
   }

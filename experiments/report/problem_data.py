@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ...evaluation.records import ERROR, Record, by_problem
+from ...evaluation.records import ERROR, Record, by_problem, group_order
 from ...modules.attempts import Attempt
 from ..breakdown import UNSTATED
 from .formulas import Formula, split, split_answer
@@ -121,7 +121,8 @@ def pack(entries: Sequence[Entry], rivals: Mapping[Entry, Mapping[str, Entry]]) 
         for entry in entries
     ]
     pools = {"texts": packer.texts.items, "problems": packer.problems.items, "attempts": packer.attempts.items}
-    lines = [_json({"programs": programs, "unstated": UNSTATED, **pools}), *packer.formulas.items]
+    levels = sorted({problem["level"] for problem in packer.problems.items}, key=group_order)
+    lines = [_json({"programs": programs, "unstated": UNSTATED, "levels": levels, **pools}), *packer.formulas.items]
     return base64.b64encode(gzip.compress("\n".join(lines).encode(), 5, mtime=0)).decode()
 
 
