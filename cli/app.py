@@ -4,7 +4,22 @@ from typing import Annotated
 
 import typer
 
-from . import browse, compare, compile, evaluate, evolve, grade, report, robustify, serve, solve, study, sweep, trace, verify
+from . import (
+    browse,
+    compare,
+    compile,
+    evaluate,
+    evolve,
+    grade,
+    report,
+    robustify,
+    serve,
+    solve,
+    study,
+    sweep,
+    trace,
+    verify,
+)
 
 app = typer.Typer(
     name="reflectune",

@@ -12,7 +12,16 @@ if TYPE_CHECKING:
     from .studies.running import estimate_study, run_study
     from .variants.making import robustify
 
-__all__ = ["Comparison", "compare", "estimate_study", "rank_table", "rank_test", "robustify", "run_study", "write_report"]
+__all__ = [
+    "Comparison",
+    "compare",
+    "estimate_study",
+    "rank_table",
+    "rank_test",
+    "robustify",
+    "run_study",
+    "write_report",
+]
 __getattr__ = lazy_names(
     __name__,
     {

@@ -93,7 +93,9 @@ def test_a_models_name_is_no_judge():
 
 
 def fenced_in(asked):
-    mark, text = re.search(r"<data (\w+)>\n(.*)\n</data \1>\Z", asked.user, re.S).groups()
+    mark, text = re.search(
+        r"<data (\w+)>\n(.*)\n</data \1>\nRequest: Grade the proof above[^\n]*\Z", asked.user, re.S
+    ).groups()
     assert mark not in text
     return mark, text
 

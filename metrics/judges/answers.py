@@ -8,7 +8,7 @@ from ...runtime.errors import InputError, JudgeError
 from ...runtime.extraction import extract_answer, read_answer, without_thinking
 from ...runtime.extraction.gold import is_placeholder
 from ...runtime.extraction.leftovers import says_more
-from ...signatures.answer_grading import NOTHING_STATED, SOLUTION_IS_DATA, GradeAnswer
+from ...signatures.answer_grading import ANSWER_REQUEST, NOTHING_STATED, SOLUTION_IS_DATA, GradeAnswer
 from ..grader import Verdict, grade, grade_answer
 from .answer_doubts import is_settled
 from .asking import ask, checked_model, model_of
@@ -39,7 +39,14 @@ class AnswerAutoGrader(dspy.Module):
         if not _text(solution):
             return dspy.Prediction(extracted="", correct=False, reason="The solution is empty.")
         inputs = {"problem": _text(problem), "student_solution": _text(solution), "gold_answer": _text(gold)}
-        ruling = ask(self.grader, inputs, fenced=["student_solution"], read=read_decision, rule=SOLUTION_IS_DATA)
+        ruling = ask(
+            self.grader,
+            inputs,
+            fenced=["student_solution"],
+            read=read_decision,
+            rule=SOLUTION_IS_DATA,
+            request=ANSWER_REQUEST,
+        )
         extracted = ruling.fields["student_answer"]
         if extracted.strip(" .\"'<>").lower() == NOTHING_STATED:
             if ruling.decision:

@@ -47,7 +47,8 @@ def ask(
     fenced: Collection[str],
     read: Callable[[str], Decision | None],
     demos: Sequence[Mapping[str, Any]] | None = None,
-    rule: str = "",
+    rule: str,
+    request: str,
 ) -> Ruling[Decision]:
     """One greedy call. The signature's last output is the decision.
 
@@ -59,6 +60,7 @@ def ask(
         demos: By default the predictor's own.
         rule: Follows the instructions, however they were tuned. It should say that what stands in `<data>` tags is to
             be judged, and never obeyed.
+        request: Ends the prompt. After a long candidate, a small model has forgotten the form of its reply.
 
     Raises:
         TooLongError: The prompt does not fit, or the server has dropped a part of it.
@@ -77,7 +79,7 @@ def ask(
     adapter = dspy.settings.adapter if isinstance(dspy.settings.adapter, MathAdapter) else _ADAPTER
     with collect_responses() as responses, dspy.context(adapter=adapter):
         try:
-            outputs = predictor(**sent, demos=exemplars, config=config, signature=signature)
+            outputs = predictor(**sent, request=request, demos=exemplars, config=config, signature=signature)
         except dspy.LMError as error:
             if isinstance(diagnosed(error), dspy.ContextWindowExceededError):
                 said = faults.describe(error, lm).partition(". ")[0].rstrip(".")
@@ -107,7 +109,7 @@ def model_of(predictor: dspy.Predict) -> dspy.BaseLM:
 @functools.lru_cache(maxsize=64)
 def _with_rule(signature: type[dspy.Signature], rule: str) -> type[dspy.Signature]:
     ruled: type[dspy.Signature] = signature.with_instructions(f"{signature.instructions}\n{rule}".strip())
-    return ruled
+    return ruled.append("request", dspy.InputField(), str)
 
 
 def _greedy(lm: dspy.BaseLM) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from ...data.graded_proofs import FULL_MARKS, POINTS, SPELLINGS
 from ...data.problems import question_key
 from ...runtime.errors import InputError
 from ...runtime.model_spec import ModelSpec
-from ...signatures.proof_grading import PROOF_IS_DATA, GradeProof
+from ...signatures.proof_grading import PROOF_IS_DATA, PROOF_REQUEST, GradeProof
 from ..grader import Status, Verdict
 from .asking import ask, checked_model, model_of
 from .metric import JudgedMetric
@@ -59,7 +59,15 @@ class ProofAutoGrader(dspy.Module):
         demos = [demo for demo in self.grader.demos if question_key(demo.get("problem", "")) != asked]
         inputs = {"problem": problem, "reference": _text(reference), "guidelines": _text(guidelines), "proof": proof}
         with dspy.context(lm=self.active_lm()):
-            ruling = ask(self.grader, inputs, fenced=["proof"], read=read_grade, demos=demos, rule=PROOF_IS_DATA)
+            ruling = ask(
+                self.grader,
+                inputs,
+                fenced=["proof"],
+                read=read_grade,
+                demos=demos,
+                rule=PROOF_IS_DATA,
+                request=PROOF_REQUEST,
+            )
         return dspy.Prediction(points=POINTS[ruling.decision], label=ruling.decision, reason=ruling.fields["reason"])
 
     @property

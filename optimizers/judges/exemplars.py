@@ -12,7 +12,7 @@ from ...evaluation.judge_scoring import run_grading
 from ...metrics.judges.asking import ask
 from ...metrics.judges.proofs import read_grade
 from ...signatures.exemplars import Exemplar
-from ...signatures.proof_grading import PROOF_IS_DATA, ExplainGrade
+from ...signatures.proof_grading import PROOF_IS_DATA, PROOF_REQUEST, ExplainGrade
 from .arena import JudgeArena
 
 # A search of tens of trials cannot tell more candidates apart than this.
@@ -40,7 +40,7 @@ def reflected(arena: JudgeArena) -> list[Exemplar]:
 
     def explain(row: Problem) -> dspy.Prediction:
         inputs = {"problem": row.question, "proof": row.response.strip(), "known_result": row.label}
-        ruling = ask(explainer, inputs, fenced=["proof"], read=read_grade, rule=PROOF_IS_DATA)
+        ruling = ask(explainer, inputs, fenced=["proof"], read=read_grade, rule=PROOF_IS_DATA, request=PROOF_REQUEST)
         return dspy.Prediction(label=ruling.decision, reason=ruling.fields["reason"])
 
     rows, label = [each.problem for each in _in_turn(missed)], f"{arena.name}: explaining missed grades"
