@@ -108,8 +108,9 @@ def model_of(predictor: dspy.Predict) -> dspy.BaseLM:
 
 @functools.lru_cache(maxsize=64)
 def _with_rule(signature: type[dspy.Signature], rule: str) -> type[dspy.Signature]:
-    ruled: type[dspy.Signature] = signature.with_instructions(f"{signature.instructions}\n{rule}".strip())
-    return ruled.append("request", dspy.InputField(), str)
+    instructions = f"{signature.instructions}\n{rule}".strip()
+    ruled: type[dspy.Signature] = signature.with_instructions(instructions).append("request", dspy.InputField(), str)
+    return ruled
 
 
 def _greedy(lm: dspy.BaseLM) -> dict[str, Any]:
