@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,10 @@ import pytest
 import reflectune  # First, so that telemetry is off before any dependency loads.
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+# A shell's background job ignores Ctrl-C, and so would the processes that the tests interrupt.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
@@ -34,6 +39,20 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("REFLECTUNE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("REFLECTUNE_TRACES", "0")  # They take a fifth of a second a run. Their own tests unset this.
     return tmp_path / "state"
+
+
+@pytest.fixture(autouse=True)
+def quick_mlflow_store(request, monkeypatch):
+    """A test's new store is a copy too, except in the tests of how one is made."""
+    from reflectune.evaluation import tracking_store
+
+    def copy(path):
+        if not (path.exists() and path.stat().st_size):
+            shutil.copyfile(template, path)
+
+    if request.path.name != "test_tracking.py":
+        template = request.getfixturevalue("empty_mlflow_store")
+        monkeypatch.setattr(tracking_store, "_create_database", copy)
 
 
 @pytest.fixture(autouse=True)

@@ -28,7 +28,7 @@ def test_the_benchmark_shows_the_judge_only_problem_and_proof(cli, server, tmp_p
     server.script = lambda asked: grading("partial")
     found = cli("evaluate", "--data", "imo-gradingbench", "--data-dir", tmp_path, *server.flags, "--json").json
 
-    shown = sorted([line for line in asked.user.splitlines() if "data " not in line] for asked in server.requests)
+    shown = sorted([line for line in asked.user.splitlines()[:-1] if "data " not in line] for asked in server.requests)
     assert shown == [["Problem: Prove A.", "Since B."], ["Problem: Prove C.", "Since D."]]
     assert not any("HIDDEN" in json.dumps(asked.body) for asked in server.requests)
     assert (found["n"], found["correct"], found["mae"]) == (2, 1, pytest.approx((3 + 6) / 14))

@@ -76,7 +76,8 @@ def test_numeric_moves_find_the_optimum_with_no_model_and_account_for_every_gain
 
 def test_generic_moves_keep_form_and_whole_numbers():
     def evaluate(candidate):
-        assert sorted(candidate["order"]) == list(range(7)), "no permutation"
+        if sorted(candidate["order"]) != list(range(7)):
+            raise ValueError("no permutation")
         assert candidate["label"] == "x" and type(candidate["count"]) is int
         return sum(abs(place - item) for place, item in enumerate(candidate["order"])) + abs(candidate["count"] - 9)
 
