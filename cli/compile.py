@@ -26,7 +26,8 @@ def command(
     data: opt.Data = "generated",
     out: Annotated[Path, Option(metavar="FILE", help="Where to write the program.")] = Path("program.json"),
     optimizer: Annotated[
-        str, Option(metavar="NAMES", help="reflection, bootstrap, mipro or gepa; or a chain, as in gepa,reflection.")
+        str,
+        Option(metavar="NAMES", help="reflection, scorer, bootstrap, mipro or gepa; or a chain: gepa,reflection."),
     ] = "reflection",
     teacher: Annotated[
         str | None, Option(metavar="MODEL[@URL]", help="A stronger model, to make exemplars and propose instructions.")

@@ -74,7 +74,7 @@ Workers = Annotated[int, Option(metavar="N", help="How many processes on this ma
 WorkerOnly = Annotated[
     bool, Option("--worker-only", help="Run trials, and leave the report, the file and MLflow to another command.")
 ]
-CostUnit = Annotated[str, Option(metavar="UNIT", help="What cheaper means: tokens, calls or usd.")]
+CostUnit = Annotated[str, Option(metavar="UNIT", help="What cheaper means: tokens, completion_tokens, calls or usd.")]
 Experiment = Annotated[str | None, Option(metavar="NAME", help="The MLflow experiment (reflectune).")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object in place of text.")]
 Config = Annotated[

@@ -16,6 +16,7 @@ from ..metrics.dspy_metrics import Metric, answer_match
 from ..metrics.grader import can_be_met
 from ..metrics.judges.metric import JudgedMetric
 from ..modules.gates import Custom
+from ..modules.scorer_gate import Scorer
 from ..modules.strategy import Strategy, require_strategy
 from ..runtime.adapter import MathAdapter
 from ..runtime.errors import InputError
@@ -67,6 +68,11 @@ def estimate_pass(program: Strategy, problems: Iterable[Problem], *, metric: Met
     require_strategy(program, "An estimate")
     if isinstance(program.gate, Custom):
         raise InputError("An estimate cannot foresee a function's decisions or calls. Give the program a named gate.")
+    if isinstance(program.gate, Scorer) and program.depth and program.gate.confidence < 1:
+        # Stand-in replies cannot steer it. At best the first attempt stands, and at worst none does.
+        listed, ends = list(problems), (program.at_depth(0), program.changed(gate=program.gate.changed(confidence=1)))
+        least, most = (estimate_pass(end, listed, metric=metric) for end in ends)
+        return Estimate(least.low, most.high)
 
     def solve(problem: Problem) -> object:
         known = [problem.copy(answer=AGREED_ANSWER)] if _has_gold(problem) else []

@@ -27,7 +27,12 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False, "color": INK, "fo
 _ORACLE, _SHORT = "oracle: upper bounds", "Ran on only some problems"
 SETTINGS, TRIALS = "Each setting at each depth", "Trials, on the validation problems"
 RESAMPLING, VOTING = "Resampling at the nearest cost", "Plain voting at the nearest cost"
-_COSTS = {"tokens": "Tokens per question", "calls": "Calls per question", "usd": "Dollars per question"}
+_COSTS = {
+    "tokens": "Tokens per question",
+    "completion_tokens": "Reply tokens per question",
+    "calls": "Calls per question",
+    "usd": "Dollars per question",
+}
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from .program_of_thought import ProgramOfThought
 from .prover import Prover
 from .reflexion import Reflexion
 from .resample import Resample
+from .scorer_gate import Scorer
 from .self_consistency import SelfConsistency
 from .self_reflection import SelfReflection
 from .single_pass import Baseline, CoT
@@ -32,6 +33,7 @@ __all__ = [
     "Prover",
     "Reflexion",
     "Resample",
+    "Scorer",
     "SelfConsistency",
     "SelfReflection",
     "Teacher",

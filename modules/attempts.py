@@ -29,13 +29,15 @@ class Step:
 class Decision:
     """A gate's decision on one attempt.
 
-    `samples` are the independent answers newly drawn to reach it, and `steps` any other calls that it made.
+    `samples` are the independent answers newly drawn to reach it, and `steps` any other calls that it made. A gate
+    that weighs votes gives `weights`: one for each attempt and sample so far, in the order of their making.
     """
 
     passed: bool
     feedback: str = ""
     samples: tuple["Attempt", ...] = ()
     steps: tuple[Step, ...] = ()
+    weights: tuple[float, ...] = ()
 
     @property
     def usage(self) -> Usage:
@@ -118,7 +120,7 @@ def conclude(attempts: Sequence[Attempt], depth: int) -> dspy.Prediction:
     elif last.gate is None:
         chosen = next((each for each in reversed(attempts) if each.answer), last)
     else:
-        chosen = last if last.gate.passed else _vote(with_samples(attempts))
+        chosen = last if last.gate.passed else _vote(with_samples(attempts), last.gate.weights)
     usage = total(each.usage for each in attempts) + total(each.gate.usage for each in attempts if each.gate)
     return prediction_of(chosen, attempts=attempts, usage=usage)
 
@@ -133,18 +135,20 @@ def prediction_of(attempt: Attempt, **extra: object) -> dspy.Prediction:
     return dspy.Prediction(answer=attempt.answer, solution=attempt.solution, cut_off=attempt.cut_off, **extra)
 
 
-def _vote(candidates: Sequence[Attempt]) -> Attempt:
-    """The earliest member of the largest group; a tie goes to the earliest group."""
-    return max(grouped(candidates), key=len, default=candidates)[0]
+def _vote(candidates: Sequence[Attempt], weights: Sequence[float]) -> Attempt:
+    """The earliest member of the weightiest group; a tie goes to the earliest group. By default each weighs 1."""
+    votes = dict(enumerate(weights))
+    groups = groups_of(candidates, candidates[0].question)
+    return candidates[max(groups, key=lambda group: sum(votes.get(index, 1) for index in group), default=[0])[0]]
 
 
-def grouped(candidates: Sequence[Attempt]) -> list[list[Attempt]]:
-    """Those that have an answer, in groups of equivalent ones."""
-    groups: list[list[Attempt]] = []
-    for candidate in candidates:
-        alike = (group for group in groups if equivalent(group[0].answer, candidate.answer, candidate.question))
+def groups_of(candidates: Sequence[Attempt], question: str) -> list[list[int]]:
+    """The places of those that have an answer, in groups of equivalent ones."""
+    groups: list[list[int]] = []
+    for index, candidate in enumerate(candidates):
+        alike = (group for group in groups if equivalent(candidates[group[0]].answer, candidate.answer, question))
         if group := next(alike, None):
-            group.append(candidate)
+            group.append(index)
         elif candidate.answer:
-            groups.append([candidate])
+            groups.append([index])
     return groups

@@ -6,9 +6,12 @@ from typing import Any
 from ..runtime.errors import InputError, unknown_name
 from .gates import Agreement, Custom, Gate, GateChoice, NoGate, Oracle
 from .program_gate import ProgramGate
+from .scorer_gate import Scorer
 from .verification import VerifierGate
 
-GATES: dict[str, type[Gate]] = {gate.name: gate for gate in (Agreement, ProgramGate, VerifierGate, Oracle, NoGate)}
+GATES: dict[str, type[Gate]] = {
+    gate.name: gate for gate in (Agreement, ProgramGate, Scorer, VerifierGate, Oracle, NoGate)
+}
 
 
 def make_gate(gate: GateChoice | dict[str, Any]) -> Gate:

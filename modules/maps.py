@@ -36,6 +36,7 @@ class MAPS(Strategy):
             prompt, then a call that reflects and answers. By default, compact on `local/…` models and paper on others.
         reuse_prompt: Write the tailored prompt once per question, not afresh in each layer.
         zero_shot: Give the solver no exemplars.
+        recalculate: Correct each solution's arithmetic slips, and carry the corrections through to its answer.
     """
 
     name = "maps"
@@ -49,8 +50,10 @@ class MAPS(Strategy):
         *,
         reuse_prompt: bool = False,
         zero_shot: bool = False,
+        recalculate: bool = False,
     ) -> None:
-        super().__init__(worked_solver(zero_shot), depth=depth, gate=gate, style=style, reuse_prompt=reuse_prompt)
+        options = {"style": style, "reuse_prompt": reuse_prompt, "recalculate": recalculate}
+        super().__init__(worked_solver(zero_shot), depth=depth, gate=gate, **options)
         # Both styles' predictors exist, so that DSPy can load either style's state into any MAPS.
         self.meta_prompter = predictor(AutoPrompt)
         self.reflector = predictor(Reflect)

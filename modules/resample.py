@@ -16,8 +16,10 @@ class Resample(Strategy):
 
     name = "resample"
 
-    def __init__(self, depth: int = 3, gate: GateChoice = "agreement", *, zero_shot: bool = False) -> None:
-        super().__init__(worked_solver(zero_shot), depth=depth, gate=gate)
+    def __init__(
+        self, depth: int = 3, gate: GateChoice = "agreement", *, zero_shot: bool = False, recalculate: bool = False
+    ) -> None:
+        super().__init__(worked_solver(zero_shot), depth=depth, gate=gate, recalculate=recalculate)
 
     def _retry(self, question: str, attempts: Sequence[Attempt]) -> Attempt:
         return self._solve_afresh(question, in_layer(len(attempts), SAMPLE_TEMPERATURE))

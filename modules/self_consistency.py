@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from .attempts import Attempt, Decision, grouped
+from .attempts import Attempt, Decision, groups_of
 from .calling import SAMPLE_TEMPERATURE, in_layer
 from .settings import switch
 from .strategy import Strategy, worked_solver
@@ -19,13 +19,16 @@ class SelfConsistency(Strategy):
         early_stop: Stop once the leading answer is 95% likely to stay ahead (Aggarwal et al., 2023), which takes at
             least four votes.
         zero_shot: Give the solver no exemplars.
+        recalculate: Correct each solution's arithmetic slips, and carry the corrections through to its answer.
     """
 
     name = "self-consistency"
     checks: ClassVar = {"early_stop": switch}
 
-    def __init__(self, depth: int = 4, *, early_stop: bool = False, zero_shot: bool = False) -> None:
-        super().__init__(worked_solver(zero_shot), depth=depth, early_stop=early_stop)
+    def __init__(
+        self, depth: int = 4, *, early_stop: bool = False, zero_shot: bool = False, recalculate: bool = False
+    ) -> None:
+        super().__init__(worked_solver(zero_shot), depth=depth, early_stop=early_stop, recalculate=recalculate)
 
     def _retry(self, question: str, attempts: Sequence[Attempt]) -> Attempt:
         return self._solve_afresh(question, in_layer(len(attempts), SAMPLE_TEMPERATURE))
@@ -36,5 +39,5 @@ class SelfConsistency(Strategy):
             return Decision(passed=False)
         from scipy.special import betainc
 
-        leader, runner_up, *_ = *sorted(map(len, grouped(attempts)), reverse=True), 0, 0
+        leader, runner_up, *_ = *sorted(map(len, groups_of(attempts, question)), reverse=True), 0, 0
         return Decision(passed=bool(1 - betainc(leader + 1, runner_up + 1, 0.5) >= _CONFIDENCE))

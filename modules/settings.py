@@ -97,4 +97,4 @@ def optional_gate(name: str, value: Any) -> Gate | None:
     return None if value is None else _gate(name, value)
 
 
-_CHECKS: dict[str, Check] = {"depth": _depth, "gate": _gate}
+_CHECKS: dict[str, Check] = {"depth": _depth, "gate": _gate, "recalculate": switch}

@@ -9,13 +9,14 @@ from typing import Any, ClassVar, Self
 
 import dspy
 
+from ..metrics.arithmetic.recalculation import recalculated
 from ..metrics.equivalence import equivalent
 from ..runtime.errors import InputError, no_model
 from ..runtime.model_spec import ModelSpec
 from ..signatures.exemplars import SOLVE
 from ..signatures.reflection import DOUBTED, WRONG
 from ..signatures.solving import Solve
-from .attempts import Attempt, Decision, Step, conclude
+from .attempts import Attempt, Decision, Outcome, Step, conclude
 from .calling import GREEDY, SAMPLE_TEMPERATURE, Demo, Draw, call, predictor
 from .gates import Gate, GateChoice, NoGate, Oracle
 from .roles import roles_named
@@ -103,14 +104,23 @@ class Strategy(dspy.Module):
             self.gate.require_ready(question)
 
     def _attempts(self, question: str) -> list[Attempt]:
-        attempts = [self._solve_afresh(question, GREEDY)]
+        attempts = [self._recalculated(question, self._solve_afresh(question, GREEDY))]
         while self.depth:
             decision = self._decide(question, attempts)
             attempts[-1] = replace(attempts[-1], gate=decision)
             if (decision.passed if decision else attempts[-1].is_final) or len(attempts) > self.depth:
                 break
-            attempts.append(self._retry(question, attempts))
+            attempts.append(self._recalculated(question, self._retry(question, attempts)))
         return attempts
+
+    def _recalculated(self, question: str, attempt: Attempt) -> Attempt:
+        """Its steps keep what the model wrote."""
+        if not (self.settings.values.get("recalculate") and attempt.answer):
+            return attempt
+        solution, answer = recalculated(question, attempt.solution, attempt.answer)
+        if solution == attempt.solution:
+            return attempt
+        return replace(attempt, outcome=Outcome(answer, solution, attempt.cut_off))
 
     def _decide(self, question: str, attempts: Sequence[Attempt]) -> Decision | None:
         return self.gate.check(question, attempts, partial(self._gate_sample, question)) if self.gate else None
@@ -123,7 +133,7 @@ class Strategy(dspy.Module):
         return Attempt(self.solver.signature.instructions, "", (self._ask("solver", draw, question=question),))
 
     def _gate_sample(self, question: str, index: int) -> Attempt:
-        return self._solve_afresh(question, Draw(SAMPLE_TEMPERATURE, f"gate-{index}"))
+        return self._recalculated(question, self._solve_afresh(question, Draw(SAMPLE_TEMPERATURE, f"gate-{index}")))
 
     def _ask(self, role: str, draw: Draw, **inputs: str) -> Step:
         return call(role, self.roles()[role], draw, inputs, self.exemplars(role))

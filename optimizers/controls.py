@@ -46,6 +46,7 @@ def _solving_like(control: Plain, program: Strategy) -> Plain:
         control.solver.signature, control.solver.demos = program.solver.signature, list(program.solver.demos)
     elif not program.solver.demos:
         control.solver.demos = []
+    control.settings.update(recalculate=program.settings.values.get("recalculate", False))
     control.solver.lm, control._model, control._own_lm = program.solver.lm, program._model, program._own_lm
     return control
 

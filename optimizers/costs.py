@@ -10,7 +10,7 @@ from ..evaluation.records import ERROR, Record
 from ..runtime.errors import InputError, unknown_name
 from ..runtime.usage import total
 
-UNITS = ("tokens", "calls", "usd")
+UNITS = ("tokens", "completion_tokens", "calls", "usd")
 SAME_COST = "at the same cost"
 _ALIKE = 1.25
 
@@ -55,7 +55,9 @@ class Cost:
             return "unknown"
         if self.unit == "usd":
             return f"${amount:.3g}" if amount >= 1e-4 else f"${amount:.7f}"
-        return f"{amount:,.0f} tokens" if self.unit == "tokens" else f"{amount:,.2f} calls"
+        if self.unit == "calls":
+            return f"{amount:,.2f} calls"
+        return f"{amount:,.0f} {'tokens' if self.unit == 'tokens' else 'reply tokens'}"
 
     def relative(self, records: Iterable[Record], to: Iterable[Record]) -> str:
         """Such as "at the same cost", which a control can come near but seldom has."""

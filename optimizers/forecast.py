@@ -13,7 +13,7 @@ from ..evaluation.judging import judges_of
 from ..evaluation.runner import models_of
 from ..metrics.dspy_metrics import Metric
 from ..modules.strategy import Strategy
-from . import search, stock
+from . import scorer_search, search, stock
 from .controls import DEEPEST, resampling_for, voting_for
 from .costs import Cost
 from .gathering import harvesters, has_reflection
@@ -37,7 +37,11 @@ def forecast_compile(plan: Plan, student: Strategy, splits: Splits) -> dict[str,
     whole = estimate_pass(largest, validation)
     parts = {"untuned, on validation": estimate_pass(student, validation)}
     for name in plan.optimizers:
-        if name == search.NAME:
+        if name == scorer_search.NAME:
+            largest = scorer_search.for_training(largest)
+            whole = estimate_pass(largest, validation)
+            part = (estimate_pass(largest, train) + whole).scaled(0, 1)
+        elif name == search.NAME:
             part = _own_search(plan, student, largest, splits, whole)
         else:
             part = _stock_search(name, plan, student, splits, whole)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import dspy
 
 from ..evaluation.records import ERROR, Evaluation, Record
+from ..metrics.arithmetic import check_arithmetic
 from ..metrics.dspy_metrics import Metric, judges_proofs, verdict_on
 from ..modules.attempts import Attempt, Step, prediction_of, with_samples
 from ..modules.strategy import Strategy
@@ -96,7 +97,9 @@ def reflects(layer: Attempt) -> bool:
 
 
 def _is_whole(attempt: Attempt) -> bool:
-    """A reply that was cut off, or that skipped a part, would teach the model to do the same."""
+    """A reply that was cut off, skipped a part or miscalculated would teach the model to do the same."""
+    if check_arithmetic(attempt.steps[-1].outputs.get("solution", "")):
+        return False
     is_borrowed = attempt.reflection and attempt.solution.endswith(attempt.reflection)
     working = _ANSWER_WORDS.sub("", attempt.solution.replace(attempt.answer, "", 1))
     has_working = not is_borrowed and re.search(r"\w", working) is not None

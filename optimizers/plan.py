@@ -7,10 +7,11 @@ import dspy
 
 from ..evaluation.runner import Runner
 from ..runtime.errors import InputError, require_count, unknown_name
-from . import search, stock
+from . import scorer_search, search, stock
 from .costs import Cost
 
-OPTIMIZERS = (search.NAME, *stock.NAMES)
+PROMPT_OPTIMIZERS = (search.NAME, *stock.NAMES)
+OPTIMIZERS = (*PROMPT_OPTIMIZERS, scorer_search.NAME)
 KEEPS = ("tuned", "voting", "best")
 
 

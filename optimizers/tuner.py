@@ -30,12 +30,13 @@ class ReflectionTuner(Teleprompter):
 
     Args:
         metric: Any DSPy metric. An answer is right at a score of 1.
-        optimizer: "reflection" (as above), "bootstrap", "mipro" or "gepa"; or several in turn, as "gepa,reflection".
+        optimizer: "reflection" (as above); "scorer", which fits the `Scorer` gate in place of the program's own;
+            "bootstrap", "mipro" or "gepa"; or several in turn, as "reflection,scorer".
         trials: The most candidates for each optimizer, the program that it starts from included.
         max_exemplars: The most harvested exemplars for one role.
         tune_solver: Whether the solver's prompt is tuned too.
         teacher: A stronger model, which makes the exemplars and proposes the instructions.
-        cost: What cheaper means: "tokens", "calls" or "usd".
+        cost: What cheaper means: "tokens", "completion_tokens", "calls" or "usd".
         max_cost_per_question: A ceiling on that, for the average validation problem.
         keep: What to return: the "tuned" program, plain "voting" at the same cost, or the "best" of the two.
         seed: Seeds the search.

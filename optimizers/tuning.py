@@ -17,7 +17,7 @@ from ..runtime import progress
 from ..runtime.budget import require_metered
 from ..runtime.errors import BudgetExceeded, InputError, ReflectuneError
 from ..runtime.usage import Usage, billing
-from . import search, stock
+from . import scorer_search, search, stock
 from .contest import Contest, Trial
 from .controls import Ladder, voting_for
 from .gathering import gather
@@ -103,6 +103,8 @@ def require_feasible(plan: Plan, student: Strategy) -> None:
     plan.cost.require_known(models_of(student))
     for lm in models:
         require_metered(lm)
+    if scorer_search.NAME in plan.optimizers:
+        scorer_search.require_scorable(student)
     if plan.keep == "voting" and not can_vote(student):
         why = "writes proofs, which cannot vote" if student.writes_proofs else "costs one vote, or is a vote"
         raise InputError(f"This {student.name} program {why}. Leave out --keep voting.")
@@ -138,11 +140,12 @@ class _Job:
         optional = {"teacher": plan.teacher and plan.teacher.model, "max_cost_per_question": plan.cost.ceiling}
         self._run.log(settings | {name: value for name, value in optional.items() if value})
         contest.enter(self._untuned, self._depths, "Trial 0: the untuned program")
+        ours = {search.NAME: self._search_exemplars, scorer_search.NAME: self._fit_scorer}
         for name in plan.optimizers:
             self._bought.append(bought := Bought(name))
             with billing() as bill:
                 try:
-                    (self._search_exemplars if name == search.NAME else self._ask_dspy)(self._base(), bought)
+                    ours.get(name, self._ask_dspy)(self._base(), bought)
                 finally:
                     bought.paid = bill.paid
         if (best := contest.leader()) is None:
@@ -178,6 +181,13 @@ class _Job:
             tried = {id(trial.program): trial for trial in self._contest.trials[before:]}.values()
             bought.candidates = len(tried)
             bought.stopped_early = sum(trial.shown(plan.cost).stopped_early for trial in tried)
+
+    def _fit_scorer(self, base: Trial, bought: Bought) -> None:
+        before = len(self._contest.trials)
+        try:
+            scorer_search.search(self._contest, base, self._train, self._plan.runner, self._plan.trials - 1)
+        finally:
+            bought.candidates = len(self._contest.trials) - before
 
     def _ask_dspy(self, base: Trial, bought: Bought) -> None:
         def enter(proposal: stock.Proposal) -> None:

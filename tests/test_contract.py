@@ -30,6 +30,7 @@ MAKERS = {
     "evolve": lambda: Evolve(depth=1, population=2),  # Small, to keep these tests quick.
     "maps-compact": lambda: MAPS(style="compact"),
     "maps-program-gate": lambda: MAPS(depth=1, gate="program"),
+    "maps-scorer-gate": lambda: MAPS(depth=1, gate="scorer", recalculate=True),
     "maps-verifier-gate": lambda: MAPS(depth=1, gate="verifier"),
     "textgrad-verified": lambda: TextGrad(depth=1, verify="both"),
 }

@@ -9,12 +9,12 @@ from support import Cut
 
 from reflectune.experiments.variants.checks import Dropped
 from reflectune.experiments.variants.distracting import Distracting
-from reflectune.experiments.variants.formulas import formulas
 from reflectune.experiments.variants.numerals import changeable
 from reflectune.experiments.variants.paraphrasing import Paraphrasing
-from reflectune.experiments.variants.quantities import quantities
 from reflectune.experiments.variants.renaming import Renaming
 from reflectune.experiments.variants.renumbering import Renumbering
+from reflectune.metrics.quantities.formulas import formulas
+from reflectune.metrics.quantities.reading import quantities
 from reflectune.signatures import rewriting
 
 APPLES = "Tom buys 12 apples at $3 each. He gives half of the apples to Ann. How many apples does Tom keep?"

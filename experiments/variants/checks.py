@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from .formulas import blanked, formula_spans, formulas
-from .quantities import Quantity, quantities, with_what_follows
+from ...metrics.quantities.formulas import blanked, formula_spans, formulas
+from ...metrics.quantities.reading import Quantity, quantities, with_what_follows
 
 REASONS = {
     "cut_off": "the reply ran out of tokens",

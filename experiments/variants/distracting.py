@@ -3,13 +3,13 @@
 import re
 
 from ...data.problems import Problem
+from ...metrics.quantities.formulas import blanked, formula_spans, formulas
+from ...metrics.quantities.reading import PERCENT, TIMES, quantities, with_what_follows
 from ...modules.attempts import Step
 from ...modules.calling import predictor
 from ...signatures import rewriting
 from .checks import Dropped, asks, content_words, has_relation, require_original, require_unsolved, wording
-from .formulas import blanked, formula_spans, formulas
 from .kind import Kind, Made, gold_of, proposal, without_appendix
-from .quantities import PERCENT, TIMES, quantities, with_what_follows
 
 _LOCAL_TOKENS = 64
 _FEWEST_WORDS, _MOST_WORDS = 3, 50

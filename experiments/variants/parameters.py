@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
+from ...metrics.quantities.reading import DIGITS
 from ...modules.attempts import Step
 from ...modules.code_reading import find_code, parse_code, printing_its_result
 from ...modules.programming import execute, printed_answer
 from ...runtime.sandbox import Run, Session
 from .checks import Dropped
-from .quantities import DIGITS
 
 _NUMBER = re.compile(rf"(-?)(?:\\?\$)?({DIGITS}) ?(?:\\?%)?")
 # It notes each operation or call that gives a fraction, zero, a negative number or a remainder.

@@ -11,6 +11,7 @@ from fractions import Fraction
 from functools import cache
 
 from ...data.problems import Problem
+from ...metrics.quantities.givens import complements, givens, implied, stated
 from ...modules.attempts import Step
 from ...modules.calling import predictor
 from ...modules.programming import outcome_of, write_program
@@ -20,7 +21,7 @@ from ...signatures.program_exemplars import WRITE_CHECK, WRITE_PROGRAM
 from ...signatures.programming import WriteCheck, WriteProgram
 from .checks import Dropped
 from .kind import Kind, Made, draw, gold_of, without_appendix
-from .numerals import Numeral, changeable, complements, drawn, givens, implied, renumbered, stated
+from .numerals import Numeral, changeable, drawn, renumbered
 from .parameters import Parameterised, Result, number_in
 
 # The first draws change every number that can change, and the rest change fewer.

@@ -22,7 +22,7 @@ from ...runtime.budget import require_metered
 from ...runtime.errors import BudgetExceeded, InputError, require_count, unknown_name
 from ...runtime.model_spec import ModelSpec
 from ...runtime.usage import Usage
-from ..plan import OPTIMIZERS, optimizers_in
+from ..plan import PROMPT_OPTIMIZERS, optimizers_in
 from ..provenance import tuned_on, versions
 from ..stock.brief import Brief
 from .arena import JudgeArena, JudgeTrial
@@ -63,8 +63,8 @@ class JudgePlan:
         self._optimizers, self._experiment = optimizers_in(optimizer), experiment
         self._brief = Brief(_same_label, trials - 1, max_exemplars, True, seed, concurrency, teacher)
         for name in self._optimizers or [""]:
-            if name not in OPTIMIZERS:
-                raise unknown_name("optimizer", name, OPTIMIZERS)
+            if name not in PROMPT_OPTIMIZERS:
+                raise unknown_name("optimizer", name, PROMPT_OPTIMIZERS)
             if not max_exemplars and name in ("reflection", "bootstrap"):
                 raise InputError(f"For a judge, {name} only adds exemplars. Allow some, or choose gepa or mipro.")
         if not isinstance(teacher, dspy.BaseLM | None):

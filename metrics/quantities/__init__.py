@@ -1,0 +1,1 @@
+"""The numbers and formulas in a problem's text."""
