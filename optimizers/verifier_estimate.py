@@ -7,14 +7,13 @@ from ..modules.verification import Verifier
 from ..signatures.verification import PERSPECTIVES
 from ..signatures.verification_exemplars import Case
 from .verifier_space import Candidate, VerifierSpace, most_seats
-from .verifier_tuner import _labelled, _require_both_kinds, _separate
+from .verifier_splits import held_out, separate
 
 
 def estimate_tuning(student: Verifier, splits: Splits, trials: int, max_exemplars: int) -> dict[str, Estimate]:
     """At least, the untuned verifier wins at once. At most, every other trial is the dearest candidate's."""
-    train, validation = _separate(student, splits.train, splits.validation)
-    test = _labelled(splits.test, "The test split")
-    _require_both_kinds(test, "test")
+    train, validation = separate(student, splits.train, splits.validation)
+    test = held_out(splits.test, train + validation)
     longest = sorted(train, key=lambda row: -len(row.question + "".join(row.steps)))[:max_exemplars]
     cases = [Case(row.question, tuple(row.steps), len(row.steps) - 1, max(row.steps, key=len)) for row in longest]
     own = student.verifier.perspectives

@@ -8,23 +8,24 @@ from pathlib import Path
 from dspy.teleprompt import Teleprompter
 
 from ..data.problems import Problem, fingerprint
-from ..data.splits import Splits, apart, distinct
-from ..evaluation.first_error import FirstErrors, Score, agrees, find_first_error, with_known_first_error
+from ..data.splits import Splits
+from ..evaluation.first_error import FirstErrors, Score, agrees, find_first_error
 from ..evaluation.logbook import logged_command
 from ..evaluation.publishing import publish
 from ..evaluation.runner import DEFAULT_CONCURRENCY
 from ..evaluation.tracking import Run
-from ..evaluation.verified_rows import VerifiedRow, checked_rows, require_all_checkable, run_rows
+from ..evaluation.verified_rows import VerifiedRow, run_rows
 from ..evaluation.verifier_scoring import log_verified
 from ..modules.program_file import save
 from ..modules.verification import Verifier
-from ..runtime.errors import BudgetExceeded, InputError, require_count
+from ..runtime.errors import BudgetExceeded, require_count
 from ..runtime.usage import Usage
 from . import study
 from .held_out import with_untouched_test
 from .provenance import tuned_on, versions
 from .sampling import SAMPLERS
 from .verifier_space import Candidate, VerifierSpace, harvest_cases
+from .verifier_splits import held_out, separate
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class VerifierTuner(Teleprompter):
         Without `valset`, every second training problem validates, with all of its solutions. A training row whose
         question is in `valset` is left out. At a budget's limit, `BudgetExceeded.partial` is the best verifier so far.
         """
-        train, validation = _separate(student, trainset, valset)
+        train, validation = separate(student, trainset, valset)
         splits = {"train": train, "validation": validation}
         with logged_command("compile", student, splits, self._experiment) as (run, _):
             try:
@@ -106,10 +107,8 @@ class VerifierTuner(Teleprompter):
 
     def compile_and_test(self, student: Verifier, splits: Splits, out: Path) -> VerifierReport:
         """Tune, save to `out`, and then score on rows that informed no choice."""
-        train, validation = _separate(student, splits.train, splits.validation)
-        held_out = apart(_labelled(splits.test, "The test split"), train + validation)
-        _require_both_kinds(held_out, "test")
-        splits = with_untouched_test(Splits(train, validation, held_out), student)
+        train, validation = separate(student, splits.train, splits.validation)
+        splits = with_untouched_test(Splits(train, validation, held_out(splits.test, train + validation)), student)
         with logged_command("compile", student, splits._asdict(), self._experiment) as (run, bill):
             tuned, test = None, {}
             try:
@@ -190,30 +189,3 @@ class VerifierTuner(Teleprompter):
     ) -> list[VerifiedRow]:
         work = partial(find_first_error, program.verifier)
         return run_rows(work, rows, program.active_lm(), self._concurrency, label, model_is_proven=model_is_proven)
-
-
-def _separate(
-    student: Verifier, trainset: Iterable[Problem], valset: Iterable[Problem] | None
-) -> tuple[list[Problem], list[Problem]]:
-    if not isinstance(student, Verifier):
-        raise InputError(
-            f"VerifierTuner tunes a Verifier(); got a {type(student).__name__}. The tuned program's `verifier` is its "
-            "TextualVerifier."
-        )
-    train = _labelled(trainset, "trainset")
-    validation = apart(train, distinct(train)[::2]) if valset is None else _labelled(valset, "valset")
-    _require_both_kinds(validation, "validation")
-    if not (train := apart(train, validation)):
-        raise InputError("Every training question is also a validation question. Give the two different problems.")
-    return train, validation
-
-
-def _labelled(rows: Iterable[Problem], name: str) -> list[Problem]:
-    known = with_known_first_error(checked_rows(rows, name))
-    require_all_checkable(known)
-    return known
-
-
-def _require_both_kinds(rows: Sequence[Problem], split: str) -> None:
-    if len({row.first_error is None for row in rows}) < 2:
-        raise InputError(f"F1 needs sound and flawed solutions, and the {len(rows)} {split} rows lack one. Give more.")
