@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 from ..runtime import progress
 from ..runtime.errors import InputError, require_count, unknown_name
@@ -52,13 +51,6 @@ def load_problems(
     """
     choice = DataChoice(source, seed, data_dir, level, subject, question_column, answer_column)
     return choice.problems(split, rows=rows, limit=limit)
-
-
-def load_splits(
-    source: Source, sizes: Sequence[int], *, rows: range | None = None, limit: int | None = None, **settings: Any
-) -> Splits:
-    """The splits of a compile. `settings` are those of `load_problems`."""
-    return DataChoice(source, **settings).splits(sizes, rows=rows, limit=limit)
 
 
 @dataclass(frozen=True)

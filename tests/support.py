@@ -10,6 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import dspy
 
+from reflectune.data.sources import DataChoice
+
 # The roles that give no answer: how their instructions open, and a reply that lets the work go on.
 CRITICS = {
     "teacher": ("You are a math teacher", "Critique: A carry is lost.\nVerdict: incorrect"),
@@ -247,3 +249,8 @@ class ModelServer:
 def write_problems(path, problems):
     path.write_text("".join(json.dumps(dict(problem)) + "\n" for problem in problems), encoding="utf-8")
     return str(path)
+
+
+def load_splits(source, sizes, *, rows=None, limit=None, **settings):
+    """The splits of a compile. `settings` are those of `load_problems`."""
+    return DataChoice(source, **settings).splits(sizes, rows=rows, limit=limit)

@@ -8,10 +8,10 @@ from itertools import combinations
 import publishers
 import pytest
 from publishers import step, write
+from support import load_splits
 
 from reflectune import CoT, InputError, evaluate, grade, load_problems
 from reflectune.data.problems import fingerprint
-from reflectune.data.sources import load_splits
 
 SPLITS = ("train", "validation", "test")
 ALL = (10**6,) * 3

@@ -4,10 +4,9 @@ from collections import Counter
 from itertools import combinations
 
 import pytest
-from support import sums, write_problems
+from support import load_splits, sums, write_problems
 
 from reflectune import InputError, grade, load_problems
-from reflectune.data.sources import load_splits
 from reflectune.signatures import exemplars
 
 SPLITS = ("train", "validation", "test")

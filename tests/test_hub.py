@@ -8,11 +8,11 @@ import publishers
 import pytest
 from hub_server import HubServer
 from huggingface_hub import HfFileSystem, constants
+from support import load_splits
 
 from reflectune import InputError, ReflectuneError, load_problems
 from reflectune.data.benchmarks import hub as hub_module
 from reflectune.data.problems import fingerprint
-from reflectune.data.sources import load_splits
 
 
 def point_at(url, monkeypatch):

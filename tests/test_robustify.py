@@ -9,11 +9,10 @@ from pathlib import Path
 import dspy
 import openpyxl
 import pytest
-from support import Fail, write_problems
+from support import Fail, load_splits, write_problems
 
 from reflectune import CoT, InputError, compare, evaluate, load_problems, robustify
 from reflectune.data.problems import digests
-from reflectune.data.sources import load_splits
 from reflectune.data.splits import halves
 from reflectune.data.variants import LINKS, make_variant
 from reflectune.evaluation import Evaluation, Record
