@@ -16,10 +16,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from reflectune.evaluation.clusters import Cluster
-from reflectune.evaluation.statistics import ALPHA, PairedDifference, accuracy_interval
+from reflectune.evaluation.statistics import ALPHA, PairedDifference, accuracy_interval, holm
 from reflectune.experiments.ranks import rank_test
 from reflectune.experiments.sample_size import problems_to_settle
-from reflectune.experiments.verdicts import holm
 
 DESIGNS = {
     "30 alone": [1] * 30,

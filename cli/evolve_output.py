@@ -148,7 +148,7 @@ def require_picture(task: "Task", path: Path, inputs: list[Path], out: Path | No
 
 
 def write_picture(path: Path, task: "Task", candidate: "Candidate", score: float, quietly: bool) -> None:
-    from ..evaluation.plots import to_bytes
+    from ..evaluation.drawing import to_bytes
     from ..evaluation.task_plots import picture
 
     with output_diverted():

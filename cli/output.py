@@ -48,7 +48,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_colum
 
 def print_results(results: "dict[str, Evaluation]") -> None:
     """A row for each labelled result, and a note on anything that is neither right nor wrong."""
-    from ..experiments.verdicts import ORACLE_NOTICE
+    from ..evaluation.verdicts import ORACLE_NOTICE
 
     print_table(
         ("Program", *score_headings(results.values()), "Calls", "Prompt tokens", "Reply tokens"),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..experiments.verdicts import ORACLE_NOTICE
+from ..evaluation.verdicts import ORACLE_NOTICE
 from ..optimizers.costs import Cost
 from ..optimizers.findings import findings, name_of
 from ..optimizers.ranking import Scored

@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Tell what happened on a run's problems, and trace them in MLflow. No model is called."""
     from ..evaluation.traces import trace
-    from ..experiments.verdicts import ORACLE_NOTICE
+    from ..evaluation.verdicts import ORACLE_NOTICE
 
     stories = trace(run, problems or (), only=only, limit=limit)
     new = sum(story["is_new"] for story in stories)

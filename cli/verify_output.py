@@ -71,7 +71,7 @@ def print_compiled(
 ) -> None:
     """After a stop, either test may be missing or unfinished, and then no gain is claimed."""
     from ..evaluation.logbook import paid_figures
-    from ..experiments.verdicts import verdict
+    from ..evaluation.verdicts import verdict
 
     test, best = {name: result.figures() for name, result in report.test.items()}, report.best
     gain = None if stop else report.test["tuned"].against(report.test["untuned"])

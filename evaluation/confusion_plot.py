@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from .drawing import INK, new_figure
 from .judge_agreement import JudgeResult
-from .plots import INK, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -19,12 +19,12 @@ from ..runtime.errors import BudgetExceeded, InputError, JudgeError, require_cou
 from ..runtime.local.catalog import is_local
 from ..runtime.usage import Usage, usage_of
 from .confusion_plot import confusion_plot
+from .drawing import log_plot
 from .estimate import Estimate, estimate_work
 from .judge_agreement import JudgedProof, JudgeResult
 from .logbook import logged_command, paid_figures
 from .notes import note
 from .passes import Pass
-from .plots import log_plot
 from .runner import DEFAULT_CONCURRENCY
 from .tracking import Run
 from .verifier_scoring import as_metrics

@@ -19,11 +19,11 @@ from ..runtime.errors import ModelError
 from ..runtime.model_spec import ModelSpec
 from ..runtime.usage import Bill, Usage, billing, total
 from .inputs import Split, source_of
+from .inspection import model_of, require_all_metered, uses_oracle
 from .judging import SELF_JUDGED, judges_itself, require_fit
 from .notes import caveats, note, score_of
 from .record_file import RECORDS, to_bytes
 from .records import ERROR, GROUPINGS, Evaluation, Record
-from .runner import model_of, require_all_metered, uses_oracle
 from .stories import problem_id
 from .traces import about_sample, sample_size, trace_sample
 from .tracking import Run, start_run

@@ -1,13 +1,11 @@
-"""The plots that runs carry and reports show. matplotlib loads on first use, and none of its global state changes."""
+"""The plots that runs carry and reports show."""
 
-import io
 import math
-import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from ..runtime import progress
+from .drawing import BLUE, GREY, ORANGE, PLAIN, PURPLE, WIDE, add_key, log_plot, new_axes, new_figure, wrapped
 from .layers import LayerEffect
 from .records import Evaluation
 from .tracking import Run
@@ -16,14 +14,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-WIDE, NARROW = 8.0, 3.9  # Inches.
 MOST_PANELS = 6
 LETTERS = "ABCDEFGHIJKL"
 
-# Blue and orange stay apart for colour-blind readers, and shapes repeat what the colours say.
-BLUE, ORANGE, _PURPLE, _GREY, INK, _FAINT = "#1f5fbf", "#c9560c", "#8250c4", "#7d8590", "#1f2328", "#e6e9ed"
-# Labels come from users, so a dollar sign in one starts no formula.
-PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False, "color": INK, "fontsize": 10}
 _ORACLE, _SHORT = "oracle: upper bounds", "Ran on only some problems"
 SETTINGS, TRIALS = "Each setting at each depth", "Trials, on the validation problems"
 RESAMPLING, VOTING = "Resampling at the nearest cost", "Plain voting at the nearest cost"
@@ -103,7 +96,7 @@ def by_depth(curves: Sequence[Curve], width: float = WIDE) -> "Figure":
         shift = 0.012 * (depths[-1] - depths[0] + 1) * math.sqrt(columns) * bool(curve.controls)
         _draw_curve(axes, key, "The program", curve.points, -shift, color=BLUE, marker="o")
         name = next((point.label for point in curve.controls.values()), "")
-        _draw_curve(axes, key, name, curve.controls, shift, color=_GREY, marker="s", linestyle="--")
+        _draw_curve(axes, key, name, curve.controls, shift, color=GREY, marker="s", linestyle="--")
         title = wrapped(curve.label, int(10.5 * width / columns)) + f"\n({_ORACLE})" * curve.oracle
         axes.set_title(title, loc="left", **PLAIN)
         axes.set_xlim(depths[0] - 0.4, depths[-1] + 0.4)
@@ -159,7 +152,7 @@ def front(
         (key["The front, with 95% intervals"],) = axes.plot(costs, scores, **style)
         axes.vlines(costs, *zip(*(point.interval for point in best), strict=True), color=BLUE, alpha=0.3)
     for name, (group, look) in groups.items():
-        style = {"color": _GREY, "marker": "o", "markersize": 5, "linestyle": "", "alpha": 0.85, **look}
+        style = {"color": GREY, "marker": "o", "markersize": 5, "linestyle": "", "alpha": 0.85, **look}
         (key[name],) = axes.plot([each.cost or 0 for each in group], [each.accuracy for each in group], **style)
     for name, index in names.items():
         place: dict[str, Any] = {"xytext": (-5, 4), "textcoords": "offset points", "ha": "right", "weight": "bold"}
@@ -184,10 +177,10 @@ def _off_the_front(
     groups: dict[str, tuple[list[Point], dict[str, Any]]] = {
         "Not on the front": ([point for point in fair if point.is_whole], {}),
         _SHORT: ([point for point in fair if not point.is_whole], {"markerfacecolor": "white"}),
-        "Oracle: upper bounds": ([each for each in others if each not in fair], {"color": _PURPLE, "marker": "D"}),
+        "Oracle: upper bounds": ([each for each in others if each not in fair], {"color": PURPLE, "marker": "D"}),
     }
     for point in controls:
-        look = {"color": _PURPLE if point.oracle > all_oracle else ORANGE, "marker": "x", "markersize": 6}
+        look = {"color": PURPLE if point.oracle > all_oracle else ORANGE, "marker": "x", "markersize": 6}
         groups.setdefault(point.label + " (oracle)" * point.oracle, ([], look))[0].append(point)
     return {name: group for name, group in groups.items() if group[0]}
 
@@ -243,39 +236,9 @@ def by_layer(layers: Sequence[LayerEffect], oracle: bool, width: float = WIDE) -
     return figure
 
 
-def to_bytes(figure: "Figure", kind: Literal["png", "svg"]) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, dpi=120, facecolor="white", metadata={"Date": None} if kind == "svg" else None)
-    return buffer.getvalue()
-
-
-def log_plot(run: Run, name: str, draw: Callable[[], "Figure"]) -> None:
-    """The results are paid for by now, so no fault in drawing may lose them."""
-    try:
-        run.log_bytes(to_bytes(draw(), "png"), f"plots/{name}.png")
-    except Exception as error:
-        progress.notify(f"Warning: the plot {name}.png could not be drawn ({error!r}). The results are not affected.")
-
-
 def log_layers(run: Run, result: Evaluation) -> None:
     if layers := result.layers:
         log_plot(run, "fixed-and-broken", lambda: by_layer(layers, result.oracle))
-
-
-def new_figure(width: float, height: float) -> "Figure":
-    from matplotlib.figure import Figure
-    from matplotlib.layout_engine import ConstrainedLayoutEngine
-
-    return Figure((width, height), layout=ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.08))
-
-
-def new_axes(figure: "Figure", rows: int, columns: int, place: int) -> "Axes":
-    axes = figure.add_subplot(rows, columns, place, facecolor="white", axisbelow=True)
-    axes.spines[["top", "right", "left"]].set_visible(False)
-    axes.spines["bottom"].set_color(_GREY)
-    axes.grid(axis="y", color=_FAINT)
-    axes.tick_params(which="both", length=0, pad=5, labelsize=9, labelcolor=INK)
-    return axes
 
 
 def _measure(points: Iterable[Point]) -> str:
@@ -296,22 +259,5 @@ def _scale_accuracy(axes: "Axes", values: Sequence[float], measure: str, is_labe
     axes.set_ylabel(measure * is_labelled, **PLAIN)
 
 
-def add_key(figure: "Figure", key: dict[str, Any], columns: int) -> None:
-    legend = figure.legend(list(key.values()), list(key), loc="outside lower center", ncols=columns, frameon=False)
-    for text in legend.get_texts():
-        text.set(**PLAIN | {"fontsize": 9})
-
-
 def _named(point: Point, width: float) -> str:
     return wrapped(point.label, 40 if width < WIDE else 44) + " (oracle)" * point.oracle
-
-
-def wrapped(label: str, columns: int) -> str:
-    """On at most three lines, in characters that the font has. The middle goes first, as the end tells depths apart."""
-    from matplotlib.font_manager import FontProperties, findfont, get_font
-
-    font = get_font(findfont(FontProperties()))
-    label = "".join(each if font.get_char_index(ord(each)) else "?" for each in " ".join(label.split()))
-    if len(label) > 2 * columns:
-        label = f"{label[:columns]}…{label[-columns + 1 :]}"
-    return textwrap.fill(label, columns)

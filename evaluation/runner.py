@@ -1,6 +1,5 @@
 """Running a program over problems and grading the answers, with no logging."""
 
-from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,11 +13,11 @@ from ..metrics.judges.metric import JudgedMetric
 from ..modules.attempts import Attempt, conclude, prediction_of
 from ..modules.program_file import fits_a_file
 from ..modules.strategy import Strategy
-from ..runtime.budget import current_budget, require_metered
-from ..runtime.errors import BudgetExceeded, InputError, no_model, require_count
+from ..runtime.errors import BudgetExceeded, InputError, require_count
 from ..runtime.lm import LM
 from ..runtime.usage import Usage, usage_of
 from .gold_check import is_ungradable
+from .inspection import model_of, require_all_metered, strategies_in
 from .judging import Judging, require_fit
 from .passes import Pass
 from .records import ERROR, Evaluation, Record
@@ -44,7 +43,7 @@ class Runner:
         """
         require_all_metered(program)
         require_fit(self.metric, [program])
-        strategies, lm, judging = _strategies_in(program), model_of(program), Judging(self.metric)
+        strategies, lm, judging = strategies_in(program), model_of(program), Judging(self.metric)
         usual_calls = 1 + 2 * program.depth if isinstance(program, Strategy) else len(program.predictors()) + 1
         work = partial(self._run_one, judging, program)
         each = Pass(work, _failed, lm, self.concurrency, self.model_is_proven, usual_calls)
@@ -186,55 +185,3 @@ def checked_problems(problems: Iterable[Problem], name: str, metric: Metric = an
             needs = "a question" if judges_proofs(metric) else "a question and an answer"
             raise InputError(f"Item {index} of {name} needs {needs}; it has {problem.keys()}.")
     return checked
-
-
-def model_of(program: dspy.Module) -> dspy.BaseLM:
-    """The model that `program` mainly runs on."""
-    for strategy in _strategies_in(program):
-        return strategy.active_lm()
-    lm = next((each.lm for each in program.predictors() if each.lm), dspy.settings.lm)
-    if lm is None:
-        raise no_model()
-    return lm
-
-
-def models_of(program: Strategy) -> list[dspy.BaseLM]:
-    """Each role's."""
-    return [each.lm or program._main_lm() or program.active_lm() for each in program.roles().values()]
-
-
-def require_all_metered(program: dspy.Module) -> None:
-    """Refuse a program with a model, in any role, that the budgets in force could not bound."""
-    if current_budget() is None:
-        return
-    strategies = _strategies_in(program)
-    for strategy in strategies:
-        for lm in models_of(strategy):
-            require_metered(lm)
-    if isinstance(program, Strategy):
-        return
-    in_a_role = {id(each) for strategy in strategies for each in strategy.roles().values()}
-    for each in program.predictors():
-        if id(each) not in in_a_role:
-            require_metered(each.lm or dspy.settings.lm or model_of(program))
-
-
-def uses_oracle(program: dspy.Module) -> bool:
-    return any(strategy.uses_oracle for strategy in _strategies_in(program))
-
-
-def _strategies_in(program: dspy.Module) -> list[Strategy]:
-    """DSPy's `named_sub_modules` also walks each module's history of calls, which takes longer than a small run."""
-    found, seen = [], set()
-    waiting: deque[object] = deque([program])
-    while waiting:
-        if id(each := waiting.popleft()) in seen:
-            continue
-        seen.add(id(each))
-        if isinstance(each, Strategy):
-            found.append(each)
-        if isinstance(each, dspy.BaseModule):
-            waiting.extend(value for name, value in vars(each).items() if name != "history")
-        elif isinstance(each, list | tuple | dict):
-            waiting.extend(each.values() if isinstance(each, dict) else each)
-    return found

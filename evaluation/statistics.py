@@ -104,3 +104,10 @@ class PairedDifference:
     def smallest_visible_gain(self) -> float:
         """The least difference that the test could call real at this `n`: that many fixed, and none broken."""
         return math.inf if 0 < len(self.clusters) < FEWEST_CHANGES else FEWEST_CHANGES / max(self.n, 1)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's (1979) adjusted p-values: the chance that any true null among them falls below a level is that level."""
+    from statsmodels.stats.multitest import multipletests
+
+    return [float(p) for p in multipletests(p_values, method="holm")[1]] if p_values else []

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from ..evolution.population import MODEL_OPERATORS
 from ..evolution.task import Candidate, Objective, Task
 from ..evolution.tasks import task_label
-from .plots import BLUE, ORANGE, PLAIN, WIDE, add_key, new_axes, new_figure, wrapped
+from .drawing import BLUE, ORANGE, PLAIN, WIDE, add_key, new_axes, new_figure, wrapped
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

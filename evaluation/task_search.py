@@ -26,11 +26,11 @@ from ..runtime.model_spec import ModelSpec
 from ..runtime.progress import notify, spinner
 from ..runtime.usage import Usage, billing
 from . import task_plots
+from .drawing import log_plot
 from .estimate import Estimate, reply_allowance
 from .logbook import paid_figures
 from .notes import note
 from .orphans import now
-from .plots import log_plot
 from .runner import DEFAULT_CONCURRENCY
 from .task_result import TaskResult
 from .tracking import Run, start_run

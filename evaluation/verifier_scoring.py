@@ -15,8 +15,9 @@ from ..runtime.budget import require_metered
 from ..runtime.errors import BudgetExceeded, InputError, require_count
 from ..runtime.usage import Usage
 from .first_error import FirstErrors, find_first_error
+from .inspection import model_of
 from .logbook import logged_command, paid_figures, warn_of_overlap
-from .runner import DEFAULT_CONCURRENCY, model_of
+from .runner import DEFAULT_CONCURRENCY
 from .step_ratings import Transitions, finished, make_judge, verify_and_rate, with_drawn_steps
 from .tracking import Run
 from .verified_rows import checked_rows, require_all_checkable, run_rows

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..evaluation.statistics import FEWEST_CHANGES
+from ..evaluation.verdicts import ORACLE_NOTICE
 from .comparands import Comparand
 from .variant_drops import Drop, makers_of
-from .verdicts import ORACLE_NOTICE
 
 _CHOICES = {
     "sweep": "was the most accurate setting of a sweep on these problems",

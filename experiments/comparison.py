@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from ..evaluation.records import ERROR, Evaluation, by_problem
-from ..evaluation.statistics import ALPHA, PairedDifference
+from ..evaluation.statistics import ALPHA, PairedDifference, holm
+from ..evaluation.verdicts import verdict
 from ..runtime.errors import InputError
 from .breakdown import SymbolicLoss, symbolic_loss
 from .comparable import accuracies_without_errors, by_shared_problems, no_shared_problems
@@ -17,7 +18,6 @@ from .rank_grid import Cell, grid_table, require_ranked
 from .ranks import RankTest, rank_test
 from .sample_size import SampleSize, problems_to_settle
 from .variant_drops import Drop, variant_drops, why_no_drop
-from .verdicts import holm, verdict
 
 Source: TypeAlias = str | Evaluation
 

@@ -9,8 +9,8 @@ import dspy
 from ..data.problems import Problem
 from ..data.splits import Splits
 from ..evaluation.estimate import Estimate, estimate_calls, estimate_judging, estimate_pass
+from ..evaluation.inspection import models_of
 from ..evaluation.judging import judges_of
-from ..evaluation.runner import models_of
 from ..metrics.dspy_metrics import Metric
 from ..modules.strategy import Strategy
 from . import scorer_search, search, stock

@@ -8,7 +8,7 @@ from typing import Any
 import dspy
 
 from ..data.problems import Problem, fingerprint
-from ..evaluation.runner import models_of
+from ..evaluation.inspection import models_of
 from ..metrics.dspy_metrics import Metric, uses_the_grader
 from ..metrics.judges.metric import JudgedMetric
 from ..modules.program_file import fits_a_file

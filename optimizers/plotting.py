@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..evaluation import plots
+from ..evaluation import drawing, plots
 from ..evaluation.tracking import Run
 from .costs import Cost
 from .ranking import Scored, pareto_front
@@ -18,7 +18,7 @@ def log_sweep_plots(
         if trial.result.n
     )
     if any(len(curve.points) > 1 or curve.controls for curve in curves):
-        plots.log_plot(run, "accuracy-by-depth", lambda: plots.by_depth(curves))
+        drawing.log_plot(run, "accuracy-by-depth", lambda: plots.by_depth(curves))
     controls = {control: plots.RESAMPLING for _, _, control in trials if control}
     _log_front(run, {trial: label for label, trial, _ in trials}, front, controls, cost, plots.SETTINGS)
 
@@ -35,7 +35,7 @@ def _log_front(
     beside = [_point(label, entry, cost) for entry, label in controls.items()]
     if len(points) + len(beside) > 1:
         best = [points[entry] for entry in front if entry in points]
-        plots.log_plot(run, "front", lambda: plots.front(list(points.values()), best, beside, cost.unit, title))
+        drawing.log_plot(run, "front", lambda: plots.front(list(points.values()), best, beside, cost.unit, title))
 
 
 def log_trials_plot(run: Run, trials: Mapping[int, Scored], voting: Scored | None, cost: Cost) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..evaluation.runner import models_of
+from ..evaluation.inspection import models_of
 from ..signatures.exemplars import Exemplar
 from .contest import Contest, Trial
 from .effect_sampler import EffectSampler

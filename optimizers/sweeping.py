@@ -6,11 +6,12 @@ from typing import Any
 
 from ..data.problems import Problem
 from ..evaluation.gold_check import report_unreadable_gold
+from ..evaluation.inspection import models_of
 from ..evaluation.judging import require_fit
 from ..evaluation.logbook import logged_command, warn_of_overlap
 from ..evaluation.publishing import publish
 from ..evaluation.records import Record
-from ..evaluation.runner import DEFAULT_CONCURRENCY, Runner, checked_problems, models_of
+from ..evaluation.runner import DEFAULT_CONCURRENCY, Runner, checked_problems
 from ..evaluation.tracking import Run
 from ..metrics.dspy_metrics import Metric, answer_match
 from ..modules.strategy import Strategy, require_strategy

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..data.problems import Problem, fingerprint
+from ..evaluation.inspection import models_of
 from ..evaluation.judging import judges_of
 from ..evaluation.logbook import log_depths, log_result, program_label, run_name
 from ..evaluation.records import Evaluation
-from ..evaluation.runner import models_of
 from ..evaluation.tracking import Run
 from ..modules.self_consistency import SelfConsistency
 from ..modules.strategy import Strategy

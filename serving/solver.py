@@ -6,7 +6,7 @@ from collections.abc import Callable
 import dspy
 from dspy import lm15
 
-from ..evaluation.runner import require_all_metered
+from ..evaluation.inspection import require_all_metered
 from ..modules.strategy import Strategy, require_strategy
 from ..runtime import progress
 from ..runtime.errors import InputError

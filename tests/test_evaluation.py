@@ -19,7 +19,7 @@ from reflectune import LM, MAPS, CoT, InputError, ModelError, evaluate, load, sw
 from reflectune.data.problems import fingerprint
 from reflectune.evaluation.runner import Runner
 from reflectune.evaluation.statistics import PairedDifference, accuracy_interval
-from reflectune.experiments.verdicts import sample_size_warning, verdict
+from reflectune.evaluation.verdicts import sample_size_warning, verdict
 
 pytestmark = pytest.mark.usefixtures("lm", "runs")
 

@@ -8,7 +8,7 @@ import pytest
 from support import sums, write_problems
 
 from reflectune import MAPS, CoT, ReflectionTuner, evaluate, sweep
-from reflectune.evaluation import plots
+from reflectune.evaluation import drawing, plots
 from reflectune.evaluation.layers import LayerEffect
 from reflectune.evaluation.plots import Point
 from reflectune.evaluation.stored import open_run
@@ -24,7 +24,7 @@ def drawn_text(figure):
 
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert plots.to_bytes(figure, "png").startswith(b"\x89PNG")
+        assert drawing.to_bytes(figure, "png").startswith(b"\x89PNG")
     return " | ".join(text.get_text() for text in figure.findobj(Text) if text.get_visible())
 
 
@@ -52,7 +52,7 @@ def test_a_front_holds_every_point_of_known_cost(points):
 def test_many_settings_with_awkward_names_still_fit():
     name = r"model $\frac{$ 模型 " + "long/" * 60
     points = [point(f"{name}{n}, depth 1", n / 200, 10.0 * n) for n in range(200)]
-    text = drawn_text(plots.front(points, points, [], "tokens", "Title", plots.NARROW))
+    text = drawn_text(plots.front(points, points, [], "tokens", "Title", drawing.NARROW))
     assert r"L:  model $\frac{$ ??" in text and "M:" not in text
     curves = plots.curves((1, each, None) for each in points)
     assert curves[0].label == f"{name}199"

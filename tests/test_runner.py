@@ -12,7 +12,8 @@ from support import Fail, learner, reply_as, sums, write_problems
 from reflectune import LM, MAPS, CoT, InputError, ModelError, TextualVerifier, evaluate
 from reflectune.evaluation import evaluate_verifier
 from reflectune.evaluation.file_solving import read_questions, solve_questions
-from reflectune.evaluation.runner import Runner, uses_oracle
+from reflectune.evaluation.inspection import uses_oracle
+from reflectune.evaluation.runner import Runner
 from reflectune.evaluation.statistics import PairedDifference
 from reflectune.runtime import threads
 from reflectune.runtime.budget import Budget

@@ -13,9 +13,9 @@ from scipy import stats
 from reflectune import load_problems
 from reflectune.evaluation import Evaluation, Record
 from reflectune.evaluation.clusters import Cluster, sign_flip_p_value
-from reflectune.evaluation.statistics import PairedDifference, accuracy_interval
+from reflectune.evaluation.statistics import PairedDifference, accuracy_interval, holm
+from reflectune.evaluation.verdicts import sample_size_warning, verdict
 from reflectune.experiments.sample_size import problems_to_settle
-from reflectune.experiments.verdicts import holm, sample_size_warning, verdict
 from reflectune.optimizers.costs import Cost
 from reflectune.optimizers.ranking import Scored, recommend
 from reflectune.runtime.usage import Usage

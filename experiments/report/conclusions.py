@@ -6,7 +6,7 @@ from ...evaluation.judging import SELF_JUDGED
 from ...evaluation.notes import tally, top_of
 from ...evaluation.records import ERROR, Evaluation
 from ...evaluation.statistics import ALPHA
-from ..verdicts import ORACLE_NOTICE, sample_size_warning, verdict
+from ...evaluation.verdicts import ORACLE_NOTICE, sample_size_warning, verdict
 from .results import Results
 
 _UPPER_BOUND = "as an upper bound from the oracle gate"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from ...evaluation import plots
+from ...evaluation import drawing, plots
 from ...evaluation.notes import points_of
 from ...runtime import progress
 from .. import breakdown
@@ -148,7 +148,10 @@ def _front_section(results: Results) -> dict[str, Any] | None:
 def _picture(draw: Callable[[float], "Figure"]) -> dict[str, str] | None:
     """Drawn twice, since a wide plot's text is too small once it shrinks to a narrow window."""
     try:
-        drawn = {"wide": plots.to_bytes(draw(plots.WIDE), "svg"), "narrow": plots.to_bytes(draw(plots.NARROW), "svg")}
+        drawn = {
+            "wide": drawing.to_bytes(draw(drawing.WIDE), "svg"),
+            "narrow": drawing.to_bytes(draw(drawing.NARROW), "svg"),
+        }
     except Exception as error:
         progress.notify(f"Warning: a plot could not be drawn ({error!r}). Its figures are in the report's tables.")
         return None

@@ -12,8 +12,9 @@ from ...data.problems import Problem
 from ...data.sources import DataChoice
 from ...evaluation.estimate import Estimate, estimate_pass
 from ...evaluation.gold_check import report_unreadable_gold
+from ...evaluation.inspection import require_all_metered
 from ...evaluation.records import Evaluation
-from ...evaluation.runner import Runner, checked_problems, require_all_metered
+from ...evaluation.runner import Runner, checked_problems
 from ...metrics.dspy_metrics import answer_match
 from ...modules.strategy import Strategy
 from ...optimizers.controls import DEEPEST, Ladder, resampling_for

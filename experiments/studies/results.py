@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ...evaluation.records import GROUPINGS
-from ...evaluation.statistics import PairedDifference
+from ...evaluation.statistics import PairedDifference, holm
 from ...runtime.usage import Usage
 from ..breakdown import SymbolicLoss, symbolic_loss
 from ..comparable import accuracies_without_errors
-from ..verdicts import holm
 from .cells import Cell, pooled
 from .grading import Agreement
 from .plan import StudyPlan

@@ -10,10 +10,11 @@ from ...data.problems import Problem, make_problem
 from ...data.sources import DataChoice
 from ...evaluation.estimate import Estimate, estimate_work
 from ...evaluation.gold_check import report_unreadable_gold
+from ...evaluation.inspection import require_all_metered
 from ...evaluation.judging import Judging, judges_of
 from ...evaluation.passes import Pass
 from ...evaluation.records import ERROR, Evaluation, Record
-from ...evaluation.runner import Runner, require_all_metered
+from ...evaluation.runner import Runner
 from ...evaluation.step_ratings import Transitions, finished, make_judge, verify_and_rate, with_drawn_steps
 from ...evaluation.verified_rows import VerifiedRow, require_all_checkable, run_rows
 from ...metrics.dspy_metrics import answer_match, grader_of

@@ -16,10 +16,11 @@ from ...data.splits import distinct
 from ...data.tables.writing import require_destination
 from ...data.variants import make_variant
 from ...evaluation.estimate import Estimate, estimate_work
+from ...evaluation.inspection import model_of
 from ...evaluation.logbook import logged_command
 from ...evaluation.notes import note
 from ...evaluation.passes import Pass
-from ...evaluation.runner import DEFAULT_CONCURRENCY, model_of
+from ...evaluation.runner import DEFAULT_CONCURRENCY
 from ...evaluation.tracking import Run
 from ...runtime import progress
 from ...runtime.errors import BudgetExceeded, InputError, require_count, unknown_name

@@ -1,0 +1,61 @@
+"""What a program runs on and holds, whether it is a strategy or a user's own module."""
+
+from collections import deque
+
+import dspy
+
+from ..modules.strategy import Strategy
+from ..runtime.budget import current_budget, require_metered
+from ..runtime.errors import no_model
+
+
+def model_of(program: dspy.Module) -> dspy.BaseLM:
+    """The model that `program` mainly runs on."""
+    for strategy in strategies_in(program):
+        return strategy.active_lm()
+    lm = next((each.lm for each in program.predictors() if each.lm), dspy.settings.lm)
+    if lm is None:
+        raise no_model()
+    return lm
+
+
+def models_of(program: Strategy) -> list[dspy.BaseLM]:
+    """Each role's."""
+    return [each.lm or program._main_lm() or program.active_lm() for each in program.roles().values()]
+
+
+def require_all_metered(program: dspy.Module) -> None:
+    """Refuse a program with a model, in any role, that the budgets in force could not bound."""
+    if current_budget() is None:
+        return
+    strategies = strategies_in(program)
+    for strategy in strategies:
+        for lm in models_of(strategy):
+            require_metered(lm)
+    if isinstance(program, Strategy):
+        return
+    in_a_role = {id(each) for strategy in strategies for each in strategy.roles().values()}
+    for each in program.predictors():
+        if id(each) not in in_a_role:
+            require_metered(each.lm or dspy.settings.lm or model_of(program))
+
+
+def uses_oracle(program: dspy.Module) -> bool:
+    return any(strategy.uses_oracle for strategy in strategies_in(program))
+
+
+def strategies_in(program: dspy.Module) -> list[Strategy]:
+    """DSPy's `named_sub_modules` also walks each module's history of calls, which takes longer than a small run."""
+    found, seen = [], set()
+    waiting: deque[object] = deque([program])
+    while waiting:
+        if id(each := waiting.popleft()) in seen:
+            continue
+        seen.add(id(each))
+        if isinstance(each, Strategy):
+            found.append(each)
+        if isinstance(each, dspy.BaseModule):
+            waiting.extend(value for name, value in vars(each).items() if name != "history")
+        elif isinstance(each, list | tuple | dict):
+            waiting.extend(each.values() if isinstance(each, dict) else each)
+    return found
