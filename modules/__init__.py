@@ -1,6 +1,7 @@
 """Strategies as DSPy modules, their gates, and program files."""
 
 from .attempts import Attempt
+from .custom_strategy import CustomStrategy
 from .evolving import Evolve
 from .gates import Agreement, Oracle
 from .maps import MAPS
@@ -25,6 +26,7 @@ __all__ = [
     "Attempt",
     "Baseline",
     "CoT",
+    "CustomStrategy",
     "Evolve",
     "MultiAgent",
     "Oracle",

@@ -30,7 +30,10 @@ def worked_solver(zero_shot: bool) -> dspy.Predict:
 
 
 class Strategy(dspy.Module):
-    """A subclass gives its solver and settings, and defines `_retry` if it has layers."""
+    """A subclass gives its solver and settings, and defines `_retry` if it has layers.
+
+    This class is internal. Users subclass `CustomStrategy`.
+    """
 
     name: ClassVar[str]
     # How each setting is checked, other than a depth and a gate that must be there.
@@ -243,5 +246,5 @@ def require_strategy(program: object, purpose: str) -> None:
     if not isinstance(program, Strategy):
         raise InputError(
             f"{purpose} needs one of Reflectune's strategies, such as MAPS(); got a {type(program).__name__}. "
-            "If your module holds one, pass that."
+            "If your module holds one, pass that. To write your own, subclass CustomStrategy."
         )
