@@ -13,6 +13,8 @@ from .task import Objective
 PATIENCE = 10
 # Smaller gains than these shares are polish, which does not keep a population from starting afresh.
 _SCORE_GAIN, _VOLUME_GAIN = 1e-5, 1e-3
+# A gain below this share of the score may be rounding, so no operator is credited with it as an improvement.
+_ROUNDING = 1e-7
 _KEPT_PROGRAMS, _KINDS_OF_REASON = 3, 12
 _EVERY_GENERATION_UNTIL = 1000
 _OTHER = "Other reasons."
@@ -110,9 +112,9 @@ def _credited(
         )
     for each in gains:
         if each.before is not None:
-            old = credits[each.operator]
-            gain = old.gain + abs(each.after - each.before)
-            credits[each.operator] = replace(old, improvements=old.improvements + 1, gain=gain)
+            old, gain = credits[each.operator], abs(each.after - each.before)
+            count = old.improvements + (gain > _ROUNDING * abs(each.before))
+            credits[each.operator] = replace(old, improvements=count, gain=old.gain + gain)
     return credits
 
 

@@ -242,6 +242,13 @@ def test_each_operator_of_the_model_is_credited_with_what_it_made(server, lm):
     )
 
 
+@pytest.mark.parametrize(("scale", "gain", "credited"), [(1, 1e-9, 0), (1, 1e-4, 1), (1e-12, 1e-4, 1)])
+def test_a_gain_the_size_of_rounding_earns_no_credit(server, lm, scale, gain, credited):
+    server.script = replies(propose="[1, 0]")
+    result = evolve_task(bowl(lambda point: scale * (2.7 - gain * point[0])), generations=0, model_children=1)
+    assert (result.candidate, result.model_improvements) == ([1, 0], credited)
+
+
 def test_the_model_gains_only_what_it_adds_to_the_moves_beside_it(server, lm):
     server.script = replies(rewrite="[3, -1]")
     task = bowl(moves={"step": lambda parent, other, rng: [3.0, 0.0]})
