@@ -120,7 +120,8 @@ def command(
 
     with output_diverted():
         chosen = find_task(task, shape, n, k, repeats)
-    inputs = [path for path in (score, config, Path(task) if is_task_file(task) else None) if path]
+    score, out, picture = (path and path.expanduser() for path in (score, out, picture))
+    inputs = [path for path in (score, config, Path(task).expanduser() if is_task_file(task) else None) if path]
     if out:
         require_writable(out, inputs, example="best.json")
     if picture:
@@ -174,10 +175,9 @@ def _score(task: "Task", path: Path, picture: Path | None, as_json: bool) -> Non
 
 def _refuse(context: Context, names: Collection[str], when: str) -> None:
     """Flags only: one --config file may serve a search, its control and --score."""
-    for param in context.command.params:
-        source = context.get_parameter_source(name := str(param.name))
-        if name in names and name not in ("config", "as_json") and source and source.name == "COMMANDLINE":
-            raise InputError(f"{param.opts[0]} has no effect {when}. Leave it out.")
+    for name, flag in opt.given_flags(context, with_config=False):
+        if name in names and name not in ("config", "as_json"):
+            raise InputError(f"{flag} has no effect {when}. Leave it out.")
 
 
 def _control(context: Context) -> str:

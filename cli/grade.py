@@ -67,10 +67,8 @@ def command(
 
     spending = Spending(context, max_calls, max_total_tokens, max_usd, price, storage, dry_run)
     if lm is None and judge_lm is not None:  # Nothing else is asked, so the model's options and price are the judge's.
-        lm, *url = opt.split_model(judge_lm)
-        if url and api_base:
-            raise InputError("--judge-lm names its own server, so --api-base has no effect. Leave it out.")
-        judge_lm, api_base = lm, url[0] if url else api_base
+        lm, api_base = opt.main_model(judge_lm, api_base, "--judge-lm")
+        judge_lm = lm
     grading = GraderChoice(grader, judge_lm)
     models = grading.among(ModelChoice(lm, api_base, lm_option, seed, fresh))
     with running(ProgramChoice("baseline", None, None, None, None, False), models, spending) as unused:

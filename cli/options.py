@@ -1,11 +1,13 @@
 """The options that commands share, and the reading of their text."""
 
 import json
+import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from ..runtime.errors import InputError
 from ..runtime.local.catalog import DEFAULT_MODEL
@@ -34,7 +36,7 @@ LmOptions = Annotated[
     Option("--lm-option", metavar="KEY=VALUE", help="A model option, such as max_tokens=800. Repeats."),
 ]
 Gate = Annotated[
-    str | None, Option(metavar="NAME", help="agreement, program, verifier, none, or oracle (needs the key).")
+    str | None, Option(metavar="NAME", help="agreement, program, scorer, verifier, none, or oracle (needs the key).")
 ]
 ProgramOptions = Annotated[
     list[str] | None,
@@ -83,6 +85,23 @@ Config = Annotated[
 ]
 
 
+def given_flags(context: Context, *, with_config: bool = True) -> Iterator[tuple[str, str]]:
+    """The name and flag of each option that the user set, on the command line or else in a --config file."""
+    for param in context.command.params:
+        source = context.get_parameter_source(name := str(param.name))
+        if source and (source.name != "DEFAULT" if with_config else source.name == "COMMANDLINE"):
+            yield name, param.opts[0]
+
+
+def split_values(texts: list[str] | None) -> list[str]:
+    """The values of a flag that repeats and takes commas. A path that exists is one value, whatever is in it."""
+    values: list[str] = []
+    for text in texts or ():
+        is_path = "," in text and os.path.exists(os.path.expanduser(text.removeprefix("local/")))  # noqa: PTH110, PTH111  These never raise.
+        values += [text] if is_path else [part.strip() for part in text.split(",")]
+    return values
+
+
 def parse_range(text: str, option: str) -> range:
     match = re.fullmatch(r"\s*(\d{1,9})(?:\.\.(\d{1,9}))?\s*", text)
     if not match or int(match[2] or match[1]) < int(match[1]):
@@ -128,6 +147,14 @@ def without_secrets(text: str) -> str:
 def split_model(text: str) -> list[str]:
     """MODEL[@URL] as its name, and then its address if it has one."""
     return re.split(r"@(?=https?://)", text, maxsplit=1)
+
+
+def main_model(text: str, api_base: str | None, given_as: str = "The first model") -> tuple[str, str | None]:
+    """MODEL[@URL] as the values of --lm and --api-base."""
+    name, *url = split_model(text)
+    if url and api_base:
+        raise InputError(f"{given_as} names its own server, so --api-base has no effect. Leave it out.")
+    return name, url[0] if url else api_base
 
 
 def parse_role_lms(pairs: list[str] | None) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from ..modules.strategy import Strategy
 from ..runtime.errors import InputError, unknown_name
 from ..runtime.model_spec import ModelSpec
 from ..runtime.progress import notify
+from .options import given_flags
 from .setup import ModelChoice, ProgramChoice, running
 from .spending import Spending
 
@@ -43,21 +44,21 @@ class JudgeCommand:
 
     def __init__(self, context: Context, own: Collection[str]) -> None:
         self._context, given = context, context.params
+        self._flags = dict(given_flags(context))
         self._judge = _judge(given["program"] if self.is_given("program") else ProofAutoGrader.name)
         data = given["data"] if self.is_given("data") else BENCHMARK
         columns = {name: given[name] for name in ("question_column", "answer_column")}
         self.source = GradedProofs(data, given["seed"], given["data_dir"], **columns)
-        for param in context.command.params:
-            if param.name not in {*_SHARED, *own} and self.is_given(str(param.name)):
+        for name, flag in self._flags.items():
+            if name not in {*_SHARED, *own}:
                 raise InputError(
-                    f"{param.opts[0]} has no effect where the program is a judge of proofs, whose file is --program "
+                    f"{flag} has no effect where the program is a judge of proofs, whose file is --program "
                     "and whose model is --lm. Leave it out."
                 )
         self.spending = Spending(context, *(given[name] for name in _SPENDING))
 
     def is_given(self, name: str) -> bool:
-        source = self._context.get_parameter_source(name)
-        return source is not None and source.name != "DEFAULT"
+        return name in self._flags
 
     @contextmanager
     def running(self) -> Iterator[tuple[ProofAutoGrader, dspy.BaseLM | None]]:

@@ -59,10 +59,9 @@ def command(
 
     path = find_study(study)
     if show:
-        for param in context.command.params:
-            source = context.get_parameter_source(str(param.name))
-            if param.name not in ("study", "show") and source and source.name != "DEFAULT":
-                raise InputError(f"--show only prints the file, so {param.opts[0]} has no effect. Leave it out.")
+        for name, flag in opt.given_flags(context):
+            if name not in ("study", "show"):
+                raise InputError(f"--show only prints the file, so {flag} has no effect. Leave it out.")
         sys.stdout.buffer.write(text_of(path).encode())
         return None
 
@@ -105,8 +104,7 @@ def command(
 
 
 def _listed(texts: Values) -> list[str]:
-    parts = [part.strip() for text in texts or () for part in text.split(",")]
-    if not all(parts):
+    if not all(parts := opt.split_values(texts)):
         raise InputError("A list of names has an empty item. Write it as in gsm8k,math500.")
     return parts
 
@@ -115,9 +113,7 @@ def _with_models(choice: "ModelChoice", models: list[str], references: list[str]
     """The models under study all get the options that shape a reply, wherever they run, or their rows would differ."""
     from dataclasses import replace
 
-    name, *url = opt.split_model(models[0]) if models else [None]
-    if url and choice.api_base:
-        raise InputError("The first model names its own server, so --api-base has no effect. Leave it out.")
+    name, api_base = opt.main_model(models[0], choice.api_base) if models else (None, choice.api_base)
     further = {f"lm{number}": each for number, each in enumerate(models[1:], start=2)}
     beside = {f"reference{number if number > 1 else ''}": each for number, each in enumerate(references, start=1)}
     others = further | beside | ({} if judge is None else {"judge": judge})
@@ -127,4 +123,4 @@ def _with_models(choice: "ModelChoice", models: list[str], references: list[str]
         raise InputError(f"--lm-option sets an option for {owner}. {known}, so leave out or change that prefix.")
     shared = [pair for pair in given if "." not in pair.partition("=")[0] and not _OF_A_SERVER.match(pair)]
     options = [*(f"{key}.{pair.strip()}" for key in further for pair in shared), *given]
-    return replace(choice, name=name, api_base=url[0] if url else choice.api_base, options=options, others=others)
+    return replace(choice, name=name, api_base=api_base, options=options, others=others)

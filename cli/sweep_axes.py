@@ -1,7 +1,6 @@
 """From `sweep`'s lists of values to its programs and axes."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from ..modules.strategy import Strategy
 from ..runtime.errors import InputError
 from ..runtime.model_spec import ModelSpec
 from ..runtime.progress import notify
-from .options import parse_program_options, parse_range, parse_role_lms, split_model
+from .options import main_model, parse_program_options, parse_range, parse_role_lms, split_values
 from .setup import ModelChoice, ProgramChoice, running
 from .spending import Spending
 
@@ -23,12 +22,7 @@ _OWN_FLAGS = {"strategy": "program", "model": "lm", "depth": "depth"}
 
 
 def listed(texts: list[str] | None) -> list[str]:
-    """The values of a flag that repeats and takes commas. A path that exists is one value, whatever is in it."""
-    values: list[str] = []
-    for text in texts or ():
-        is_path = "," in text and os.path.exists(os.path.expanduser(text.removeprefix("local/")))  # noqa: PTH110, PTH111  These never raise.
-        values += [text] if is_path else [part.strip() for part in text.split(",")]
-    return list(dict.fromkeys(values))
+    return list(dict.fromkeys(split_values(texts)))
 
 
 def values_in(texts: list[str] | None, flag: str) -> list[Any]:
@@ -105,10 +99,8 @@ class SweepChoice:
     def first_model(self) -> ModelChoice:
         if not self.models:
             return self.model
-        name, *url = split_model(self.models[0])
-        if url and self.model.api_base:
-            raise InputError("The first model names its own server, so --api-base has no effect. Leave it out.")
-        return replace(self.model, name=name, api_base=url[0] if url else self.model.api_base)
+        name, api_base = main_model(self.models[0], self.model.api_base)
+        return replace(self.model, name=name, api_base=api_base)
 
     def _choice(self, source: str, axes: dict[str, list[Any]]) -> ProgramChoice:
         choice = replace(self.program, source=source, gate_samples=None, options=None)

@@ -129,7 +129,7 @@ def test_list_names_everything(cli):
         "baseline cot resample self-consistency self-reflection maps verifier textgrad pot teacher reflexion "
         "multi-agent evolve prover"
     )
-    assert listed["gates"] == ["agreement", "program", "verifier", "oracle", "none"]
+    assert listed["gates"] == ["agreement", "program", "scorer", "verifier", "oracle", "none"]
     assert {"generated", "gsm8k"} <= set(listed["data"])
     assert "local/smollm2-1.7b" in cli("list", "models").out
 
@@ -239,3 +239,8 @@ def test_ui_serves_the_runs_and_stops_cleanly(cli, server, data):
         process.communicate(timeout=30)
     _, left = psutil.wait_procs(descendants, timeout=20)
     assert [each for each in left if each.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_the_help_names_every_gate(cli):
+    text = cli("solve", "--help").out.partition("--gate ")[2].partition("--")[0]
+    assert all(gate["name"] in text for gate in cli("list", "gates", "--json").json["gates"])

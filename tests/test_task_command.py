@@ -194,3 +194,13 @@ def test_a_bad_task_file_is_explained(cli, source, message):
 def test_the_memory_is_reached_through_the_command(cli):
     assert cli("evolve", "--memory", "list", "--json").json["n"] == 0
     assert cli("evolve", "--memory", "clear", "--json").json == {"cleared": 0}
+
+
+def test_paths_may_start_from_the_home_folder(cli, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    task = ["evolve", "--task", "~/bowl.py"]
+    search = [*task, "--operators", "numeric", "--generations", 0]
+    assert "would be overwritten" in cli(*search, "--out", "bowl.py").err
+    found = cli(*search, "--out", "~/best.json", "--json").json
+    assert cli(*task, "--score", "~/best.json", "--json").json["score"] == found["score"]
