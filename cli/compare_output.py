@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .output import _usd, print_other_outcomes, print_table, say, score_cells, score_headings
+from ..experiments.layout import dollars
+from .output import print_other_outcomes, print_table, say, score_cells, score_headings
 
 if TYPE_CHECKING:
     from ..experiments.comparands import Comparand
@@ -37,8 +38,7 @@ def print_comparison(comparison: "Comparison") -> None:
 
 
 def _print_runs(group: Sequence["Comparand"]) -> None:
-    from ..experiments.breakdown import by
-    from ..experiments.comparands import BREAKDOWNS
+    from ..evaluation.records import GROUPINGS
 
     first = group[0].result
     clusters = f", in {len(first.clusters):,} clusters of one template or question" * bool(first.clusters)
@@ -48,12 +48,11 @@ def _print_runs(group: Sequence["Comparand"]) -> None:
     header = ("Program", "Run", *scores, "Calls", "Tokens", "Cost", "Seconds each")
     print_table(header, (_row(run, len(scores)) for run in group), text_columns=2)
     say()
-    for field in BREAKDOWNS:
-        parts = [by(run.result, field) for run in group]
+    for field in GROUPINGS:
+        parts = [run.result.by(field) for run in group]
         if len(parts[0]) > 1:
             rows = [
-                (same[0].name, f"{same[0].n:,}", *(f"{each.score:.1%}" for each in same))
-                for same in zip(*parts, strict=True)
+                (name, f"{part.n:,}", *(f"{each[name].score:.1%}" for each in parts)) for name, part in parts[0].items()
             ]
             print_table((field.title(), "Problems", *(run.label for run in group)), rows)
             say()
@@ -73,7 +72,7 @@ def _row(run: "Comparand", score_columns: int) -> list[str]:
         *scores,
         f"{cost.calls:,.0f}" if cost else "unknown",
         f"{cost.tokens:,.0f}" if cost else "unknown",
-        _usd(cost.usd) if cost and cost.usd is not None else "unknown",
+        dollars(cost.usd) if cost and cost.usd is not None else "unknown",
         "unknown" if seconds is None else f"{seconds:,.2f}",
     ]
 

@@ -1,11 +1,12 @@
 """Printing results. Text from users and models is never read as markup, nor by the terminal as a command."""
 
 import json
-import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
+
+from ..experiments.layout import aligned, dollars
 
 if TYPE_CHECKING:
     from ..evaluation.estimate import Estimate
@@ -36,14 +37,7 @@ def print_json(document: dict[str, Any]) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
     """Aligned plain text, which no narrow terminal can truncate. Columns after `text_columns` align right."""
-    lines = [header, *rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = (
-            cell.ljust(width) if index < text_columns else cell.rjust(width)
-            for index, (cell, width) in enumerate(zip(line, widths, strict=True))
-        )
-        say("  ".join(cells).rstrip())
+    say(aligned([header, *rows], text_columns))
 
 
 def print_results(results: "dict[str, Evaluation]") -> None:
@@ -96,10 +90,10 @@ def print_points(result: "Evaluation") -> None:
 
 
 def print_other_outcomes(results: "dict[str, Evaluation]") -> None:
+    from ..evaluation.notes import other_outcomes
+
     for label, result in results.items():
-        others = {status: count for status, count in result.statuses.items() if status not in ("right", "wrong")}
-        if others:
-            counts = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in others.items())
+        if counts := other_outcomes(result.statuses):
             say(f"Not right for another reason than a wrong answer ({label}): {counts}.")
 
 
@@ -167,7 +161,10 @@ def print_estimate(parts: "dict[str, Estimate]", as_json: bool, spending: "Spend
 
 
 def _cells(usage: "Usage") -> list[str]:
-    return [*(f"{count:,}" for count in usage.counts().values()), "unknown" if usage.usd is None else _usd(usage.usd)]
+    return [
+        *(f"{count:,}" for count in usage.counts().values()),
+        "unknown" if usage.usd is None else dollars(usage.usd),
+    ]
 
 
 def _span(low: str, high: str) -> str:
@@ -175,12 +172,7 @@ def _span(low: str, high: str) -> str:
 
 
 def usage_text(usage: "Usage") -> str:
-    return f"{usage.calls:,} calls and {usage.tokens:,} tokens" + (f" ({_usd(usage.usd)})" if usage.usd else "")
-
-
-def _usd(usd: float) -> str:
-    """To the cent, or to two significant digits if that is finer."""
-    return f"${usd:,.{max(2, 1 - math.floor(math.log10(usd))) if usd else 2}f}"
+    return f"{usage.calls:,} calls and {usage.tokens:,} tokens" + (f" ({dollars(usage.usd)})" if usage.usd else "")
 
 
 def label_of(program: "Strategy") -> str:

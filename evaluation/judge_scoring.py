@@ -10,7 +10,7 @@ import dspy
 from dspy import lm15
 
 from ..data.graded_proofs import POINTS, checked_proofs
-from ..data.problems import Problem, digests
+from ..data.problems import Problem
 from ..metrics.judges.asking import TooLongError
 from ..metrics.judges.proofs import ProofAutoGrader
 from ..modules import judge_file
@@ -22,12 +22,11 @@ from .confusion_plot import confusion_plot
 from .drawing import log_plot
 from .estimate import Estimate, estimate_work
 from .judge_agreement import JudgedProof, JudgeResult
-from .logbook import logged_command, paid_figures
+from .logbook import as_metrics, count_tuned_on, logged_command, paid_figures
 from .notes import note
 from .passes import Pass
 from .runner import DEFAULT_CONCURRENCY
 from .tracking import Run
-from .verifier_scoring import as_metrics
 
 # The embedded engine's cache holds only a few proofs. With more at once, it reads each of them several times.
 _LOCAL_CONCURRENCY = 4
@@ -69,7 +68,7 @@ def evaluate_judge(
     proofs = checked_proofs(rows, "The list of proofs")
     with dspy.context(lm=judge.active_lm()), logged_command("evaluate", judge, {"data": proofs}, experiment) as logged:
         run, bill = logged
-        if seen := count_seen(judge, proofs):
+        if seen := count_tuned_on(judge, proofs):
             run.log(tags={"problems_tuned_on": seen})
             progress.notify(
                 f"This judge was tuned on the problems of {seen} of these {len(proofs)} proofs, so its score here is "
@@ -81,7 +80,7 @@ def evaluate_judge(
         except BudgetExceeded as error:
             stop, result = error, error.partial
         log_judged(run, judge, result)
-        seen = count_seen(judge, [record.problem for record in result.records])
+        seen = count_tuned_on(judge, [record.problem for record in result.records])
         evaluation = JudgeEvaluation(result, bill.paid, run.id, seen)
         if stop:
             stop.partial = evaluation
@@ -92,11 +91,6 @@ def evaluate_judge(
 def require_judge(judge: object, what: str) -> None:
     if not isinstance(judge, ProofAutoGrader):
         raise InputError(f"{what} a ProofAutoGrader(); got a {type(judge).__name__}.")
-
-
-def count_seen(judge: ProofAutoGrader, rows: Iterable[Problem]) -> int:
-    known = judge.tuned_on
-    return sum(not known.isdisjoint(digests(row)) for row in rows)
 
 
 def run_judge(

@@ -11,6 +11,7 @@ import dspy
 from ..data.problems import Problem, digests
 from ..metrics.dspy_metrics import Metric, answer_match, grader_of
 from ..metrics.grader import Grader
+from ..metrics.judges.proofs import ProofAutoGrader
 from ..modules.program_file import fits_a_file, to_json
 from ..modules.strategy import Strategy
 from ..runtime import progress
@@ -28,7 +29,19 @@ from .stories import problem_id
 from .traces import about_sample, sample_size, trace_sample
 from .tracking import Run, start_run
 
-_version = cache(version)
+
+@cache
+def version_tags() -> Mapping[str, str]:
+    return {f"{name}_version": version(name) for name in ("reflectune", "dspy")}
+
+
+def limit_params() -> dict[str, Any]:
+    return known(vars(budget.limits)) if (budget := current_budget()) else {}
+
+
+def model_params(model: ModelSpec) -> dict[str, Any]:
+    options = {f"model_{name}": value for name, value in model.options.items()}
+    return known({"model": model.name, "api_base": model.api_base, **options})
 
 
 def run_name(what: str, program: dspy.Module) -> str:
@@ -55,12 +68,6 @@ def program_label(program: dspy.Module) -> str:
     return strategy_name(program) + (f", depth {program.depth}" if has_layers else "")
 
 
-def _model_params(program: dspy.Module) -> dict[str, Any]:
-    model = ModelSpec.of(model_of(program))
-    options = {f"model_{name}": value for name, value in model.options.items()}
-    return _known({"model": model.name, "api_base": model.api_base, **options})
-
-
 def program_tags(programs: Sequence[dspy.Module]) -> dict[str, Any]:
     gates = (each.gate.name for each in programs if isinstance(each, Strategy) and each.gate)
     return {
@@ -72,10 +79,10 @@ def program_tags(programs: Sequence[dspy.Module]) -> dict[str, Any]:
 
 def _log_setup(run: Run, programs: Sequence[dspy.Module], data: str, grader: Grader) -> None:
     """What is known before any call: the models, the budget and the problems."""
-    first, *_ = models = [_model_params(program) for program in programs]
-    params = _known({"data": data or None, "seed": getattr(model_of(programs[0]), "ledger_seed", None)})
+    first, *_ = models = [model_params(ModelSpec.of(model_of(program))) for program in programs]
+    params = known({"data": data or None, "seed": getattr(model_of(programs[0]), "ledger_seed", None)})
     params |= _grader_params(grader)
-    tags = params | {f"{name}_version": _version(name) for name in ("reflectune", "dspy")}
+    tags = {**params, **version_tags()}
     for name, split in run.splits.items():
         params |= {f"{name}_size": split.size, f"{name}_fingerprint": split.fingerprint}
     if all(model == first for model in models):  # Or else each child run has its own.
@@ -83,9 +90,8 @@ def _log_setup(run: Run, programs: Sequence[dspy.Module], data: str, grader: Gra
     tags |= program_tags(programs)
     run.share(params, tags)
     named = {"model": _listed(model["model"] for model in models)}
-    limits = _known(vars(budget.limits)) if (budget := current_budget()) else {}
     scored = {"data_fingerprint": [*run.splits.values()][-1].fingerprint}
-    run.log(params | named | limits, tags=tags | named | scored)
+    run.log(params | named | limit_params(), tags=tags | named | scored)
     run.log_inputs(*run.splits)
 
 
@@ -94,7 +100,7 @@ def _grader_params(grader: Grader) -> dict[str, str]:
     return {"grader": grader.name, "judge_model": grader.model, "judge_prompts": grader.prompts} if grader.model else {}
 
 
-def _known(values: Mapping[str, Any]) -> dict[str, Any]:
+def known(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
@@ -103,8 +109,8 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def count_tuned_on(program: dspy.Module, problems: Sequence[Problem]) -> int:
-    known = program.tuned_on if isinstance(program, Strategy) else set()
-    return sum(not known.isdisjoint(digests(problem)) for problem in problems)
+    seen = program.tuned_on if isinstance(program, Strategy | ProofAutoGrader) else set()
+    return sum(not seen.isdisjoint(digests(problem)) for problem in problems)
 
 
 def warn_of_overlap(run: Run, program: dspy.Module, problems: Sequence[Problem]) -> None:
@@ -158,7 +164,7 @@ def log_result(
     score = f"{title or program_label(program)}: {score_of(result)}."
     tags |= note([score, *caveats(result), *findings, about_sample(run, result) if run.is_command else ""])
     if "model" not in run.params:
-        params |= _model_params(program)
+        params |= model_params(ModelSpec.of(model_of(program)))
         tags |= {"model": params["model"]}
     if (scored := split or "data") in run.splits:
         tags |= {"data_fingerprint": run.splits[scored].fingerprint}
@@ -179,7 +185,7 @@ def _log_judging(run: Run, result: Evaluation, figures: Mapping[str, Any]) -> di
     if result.n and result.grader.gives_points:
         low, high = result.score_interval
         metrics |= {"points": result.points, "score": result.score, "score_low": low, "score_high": high}
-        rows = [{"by": name, "value": key, **part} for name in GROUPINGS for key, part in figures[f"by_{name}"].items()]
+        rows = [{"by": field, **group} for field in GROUPINGS for group in figures[f"by_{field}"]]
         run.log_table(rows, "scores.json")
     return metrics
 
@@ -231,6 +237,14 @@ def logged_command(
 def paid_figures(paid: Usage) -> dict[str, Any]:
     """`paid_usd` is None if a call had no known price."""
     return {f"paid_{name}": value for name, value in {**paid.counts(), "usd": paid.usd}.items()}
+
+
+def as_metrics(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+    for name, value in figures.items():
+        if isinstance(value, dict):
+            yield from as_metrics(value, f"{prefix}{name}_")
+        elif isinstance(value, int | float) and not isinstance(value, bool):
+            yield f"{prefix}{name}", value
 
 
 def _row(index: int, record: Record, result: Evaluation) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A run's description: the verdict in a few lines, at the top of its page."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ..metrics.grader import FULL_POINTS
 from ..runtime.usage import total
@@ -49,14 +49,19 @@ def points_of(result: Evaluation) -> str:
     return f"{result.points:,}/{FULL_POINTS * result.n:,}"
 
 
+def other_outcomes(statuses: Mapping[str, int]) -> str:
+    """As in "2 cut off, 1 error". Empty if every answer was right or wrong."""
+    others = ((status, count) for status, count in statuses.items() if status not in ("right", "wrong"))
+    return ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in others)
+
+
 def caveats(result: Evaluation) -> list[str]:
     lines = [ORACLE_NOTICE] * result.oracle
     if result.grader.model:
         lines.append(f"Graded by {result.grader}, with {result.judge_usage.calls:,} calls that are not counted above.")
     if result.partial:
         lines.append(f"Partial: a limit left {result.unfinished:,} problems unfinished, so this is not a fair sample.")
-    others = {status: count for status, count in result.statuses.items() if status not in ("right", "wrong")}
-    if counts := ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in others.items()):
+    if counts := other_outcomes(result.statuses):
         lines.append(f"Not right for another reason than a wrong answer: {counts}.")
     return lines
 

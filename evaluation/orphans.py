@@ -11,7 +11,7 @@ import sys
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from ..runtime.environment import state_folder
-from .tracking_store import end_run
+from .tracking_store import all_runs, end_run
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -32,7 +32,7 @@ HEARTBEAT_SECONDS = 15.0
 SILENCE_SECONDS = 180.0
 
 _VERSION = "1"
-_EXPERIMENTS_PER_SEARCH = 100
+_RUNNING = f"attributes.status = 'RUNNING' AND tags.`{OWNER_TAG}` LIKE '{_VERSION} %'"
 _live_here: set[str] = set()
 
 
@@ -63,7 +63,7 @@ def end_orphans(client: "MlflowClient") -> None:
     from mlflow import MlflowException
 
     by_owner: dict[str, list[Run]] = defaultdict(list)
-    for run in _running(client):
+    for run in all_runs(client, _RUNNING):
         by_owner[run.data.tags[OWNER_TAG]].append(run)
     for owner, runs in by_owner.items():
         with suppress(ValueError, MlflowException):  # A tag that we cannot read, or a run that we may not change.
@@ -77,20 +77,6 @@ def _end(client: "MlflowClient", runs: Sequence["Run"], when: int) -> None:
         # The owner may have ended it properly, and exited, since the search.
         if client.get_run(run.info.run_id).info.status == "RUNNING":
             end_run(client, run.info.run_id, "KILLED", when)
-
-
-def _running(client: "MlflowClient") -> Iterator["Run"]:
-    page = client.search_experiments()
-    experiments = [each.experiment_id for each in page]
-    while page.token:
-        page = client.search_experiments(page_token=page.token)
-        experiments += [each.experiment_id for each in page]
-    wanted = f"attributes.status = 'RUNNING' AND tags.`{OWNER_TAG}` LIKE '{_VERSION} %'"
-    for start in range(0, len(experiments), _EXPERIMENTS_PER_SEARCH):
-        chosen = experiments[start : start + _EXPERIMENTS_PER_SEARCH]
-        yield from (runs := client.search_runs(chosen, wanted))
-        while runs.token:
-            yield from (runs := client.search_runs(chosen, wanted, page_token=runs.token))
 
 
 def _is_dead(owner: str, last_seen: int) -> bool:

@@ -19,6 +19,7 @@ from .statistics import PairedDifference, accuracy_interval
 ERROR = "error"
 # The fields of a problem by which a score is broken down.
 GROUPINGS = ("subject", "level")
+UNSTATED = "not stated"
 _PROOF_LEVELS = ("pre-IMO", "IMO-easy", "IMO-medium", "IMO-hard")
 
 
@@ -138,15 +139,15 @@ class Evaluation:
         shares = [(size, points / FULL_POINTS) for size, points in clusters]
         return accuracy_interval(self.points / FULL_POINTS, self.n, shares) if self.n else (0.0, 1.0)
 
-    def by(self, name: str, unstated: str = "none") -> dict[str, "Evaluation"]:
+    def by(self, name: str) -> dict[str, "Evaluation"]:
         """A part for each value of the problems' field `name`, such as "subject". Empty if no problem has it."""
         parts: dict[str, list[Record]] = defaultdict(list)
         for record in self.records:
             value = record.problem.get(name)
-            parts["" if value is None else str(value)].append(record)
+            parts[UNSTATED if value in (None, "") else str(value)].append(record)
         whole = replace(self, paid=Usage(), unfinished=0)
-        keys = sorted(parts, key=lambda key: (not key, group_order(key))) if any(parts) else []
-        return {key or unstated: replace(whole, records=parts[key]) for key in keys}
+        keys = sorted(parts, key=lambda key: (key == UNSTATED, group_order(key))) if parts.keys() - {UNSTATED} else []
+        return {key: replace(whole, records=parts[key]) for key in keys}
 
     @cached_property
     def usage(self) -> Usage:
@@ -215,14 +216,23 @@ class Evaluation:
         used = {"model": self.grader.model, **self.judge_usage.counts(), "usd": self.judge_usage.usd}
         figures: dict[str, Any] = {f"judge_{name}": value for name, value in used.items()}
         if self.grader.gives_points:
-            figures |= self._point_figures()
-            for name in GROUPINGS:
-                figures[f"by_{name}"] = {key: part._point_figures() for key, part in self.by(name).items()}
+            figures |= _point_figures(self) | breakdown_figures(self)
         return figures
 
-    def _point_figures(self) -> dict[str, Any]:
-        counts = {"n": self.n, "correct": self.correct, "errors": self.errors, "points": self.points}
-        return {**counts, "score": self.score, "score_interval": list(self.score_interval)}
+
+def breakdown_figures(result: Evaluation) -> dict[str, list[dict[str, Any]]]:
+    """`by_subject` and `by_level`, as every command's JSON has them."""
+
+    def group(name: str, part: Evaluation) -> dict[str, Any]:
+        counts = {"name": name, "n": part.n, "correct": part.correct, "errors": part.errors}
+        scores = {"accuracy": part.accuracy, "interval": list(part.interval), "score": part.score}
+        return counts | scores | (_point_figures(part) if part.grader.gives_points else {})
+
+    return {f"by_{field}": [group(*each) for each in result.by(field).items()] for field in GROUPINGS}
+
+
+def _point_figures(result: Evaluation) -> dict[str, Any]:
+    return {"points": result.points, "score": result.score, "score_interval": list(result.score_interval)}
 
 
 class _OfAProblem(Protocol):

@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -17,7 +17,17 @@ from ..runtime.errors import InputError, ReflectuneError
 from ..runtime.usage import Usage
 from .record_file import CONTROL_RECORDS, RECORDS, from_bytes
 from .records import Evaluation, Record
-from .tracking_store import PATIENCE_SECONDS, chosen_store, connect, describe, own_store, promptly, put_artifact
+from .tracking_store import (
+    PATIENCE_SECONDS,
+    all_runs,
+    chosen_store,
+    connect,
+    describe,
+    experiment_batches,
+    own_store,
+    promptly,
+    put_artifact,
+)
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient, entities
@@ -28,7 +38,6 @@ _OURS = "tags.`mlflow.source.name` = 'reflectune'"
 _PARENT = "mlflow.parentRunId"
 _INHERITED = re.compile(r"model|api_base|seed|data|(data|train|validation|test)_(size|fingerprint)")
 _TRANSFER_SECONDS = 300
-_EXPERIMENTS_PER_SEARCH = 100
 _SHORTEST_PREFIX = 4
 _MOST_LISTED = 5
 
@@ -73,7 +82,7 @@ class StoredRun:
 
     def children(self) -> list["StoredRun"]:
         """In the order of their creation."""
-        found = self.ask(lambda: list(_search(self.client, f"tags.`{_PARENT}` = '{self.id}'", [self.experiment_id])))
+        found = self.ask(lambda: list(all_runs(self.client, f"tags.`{_PARENT}` = '{self.id}'", [self.experiment_id])))
         found.sort(key=lambda run: (run.info.start_time, run.info.end_time or 0))
         return [StoredRun(self.client, run, self) for run in found]
 
@@ -240,33 +249,18 @@ def _by_id(client: "MlflowClient", ref: str) -> "entities.Run | None":
 
 def _latest(client: "MlflowClient") -> list["entities.Run"]:
     wanted = f"{_OURS} AND tags.command LIKE '%'"
-    newest = [run for some in _experiments(client) for run in client.search_runs(some, wanted, max_results=1)]
+    newest = [run for some in experiment_batches(client) for run in client.search_runs(some, wanted, max_results=1)]
     return sorted(newest, key=lambda run: run.info.start_time)[-1:]
 
 
 def _matching(client: "MlflowClient", ref: str) -> list["entities.Run"]:
     # MLflow's filters have no escapes, so whatever might be syntax is a wildcard, and the match is checked here.
     pattern = re.sub(r"[^A-Za-z0-9 ]+", "%", ref)
-    named = _search(client, f"{_OURS} AND attributes.run_name LIKE '{pattern}'")
+    named = all_runs(client, f"{_OURS} AND attributes.run_name LIKE '{pattern}'")
     if found := [run for run in named if run.info.run_name == ref]:
         return found
     is_prefix = re.fullmatch(rf"[0-9a-fA-F]{{{_SHORTEST_PREFIX},31}}", ref)
-    return list(_search(client, f"{_OURS} AND attributes.run_id LIKE '{ref.lower()}%'")) if is_prefix else []
-
-
-def _search(client: "MlflowClient", wanted: str, experiments: list[str] | None = None) -> Iterator["entities.Run"]:
-    for some in [experiments] if experiments else _experiments(client):
-        yield from (page := client.search_runs(some, wanted))
-        while page.token:
-            yield from (page := client.search_runs(some, wanted, page_token=page.token))
-
-
-def _experiments(client: "MlflowClient") -> Iterator[list[str]]:
-    token = None
-    while page := client.search_experiments(max_results=_EXPERIMENTS_PER_SEARCH, page_token=token):
-        yield [each.experiment_id for each in page]
-        if not (token := page.token):
-            return
+    return list(all_runs(client, f"{_OURS} AND attributes.run_id LIKE '{ref.lower()}%'")) if is_prefix else []
 
 
 def _ask(uri: str, request: Callable[[], Result]) -> Result:

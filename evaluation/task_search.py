@@ -4,8 +4,6 @@ import json
 import os
 import time
 from dataclasses import asdict
-from importlib.metadata import version
-from typing import Any
 
 import dspy
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
@@ -20,7 +18,7 @@ from ..evolution.settings import DEFAULT_POPULATION, Limits, Settings
 from ..evolution.task import Task
 from ..evolution.tasks import can_draw, find_task, task_label
 from ..modules.candidate_writer import CandidateWriter
-from ..runtime.budget import current_budget, require_metered
+from ..runtime.budget import require_metered
 from ..runtime.errors import BudgetExceeded, InputError, ReflectuneError, no_model, require_count
 from ..runtime.model_spec import ModelSpec
 from ..runtime.progress import notify, spinner
@@ -28,7 +26,7 @@ from ..runtime.usage import Usage, billing
 from . import task_plots
 from .drawing import log_plot
 from .estimate import Estimate, reply_allowance
-from .logbook import paid_figures
+from .logbook import known, limit_params, model_params, paid_figures, version_tags
 from .notes import note
 from .orphans import now
 from .runner import DEFAULT_CONCURRENCY
@@ -90,7 +88,7 @@ def run_search(
 ) -> TaskResult:
     """`began` is when the command started, on the monotonic clock."""
     require_count("The concurrency", concurrency, minimum=1)
-    limits, writer, model = limits.or_defaults(settings), None, None
+    limits, writer, lm, model = limits.or_defaults(settings), None, None, None
     if settings.uses_model:
         if (lm := dspy.settings.lm) is None:
             raise InputError(f'{no_model()} Or search without one: operators="numeric".')
@@ -115,7 +113,7 @@ def run_search(
         # which makes a move tens of times slower.
         threads = None if isinstance(task, CustomTask) else 1
         with start_run(name, experiment) as run, billing() as bill, threadpool_limits(threads, "blas"):
-            _log_setup(run, task, settings, limits, model)
+            _log_setup(run, task, settings, limits, lm)
             search = Search(task, settings, limits, writer, checkpoint, state, began)
             reporter, stop = _Reporter(run, task), None
             try:
@@ -192,18 +190,15 @@ class _Reporter:
         self._logged, self._reported = state.generation - 1, time.monotonic()
 
 
-def _log_setup(run: Run, task: Task, settings: Settings, limits: Limits, model: dict[str, Any] | None) -> None:
+def _log_setup(run: Run, task: Task, settings: Settings, limits: Limits, lm: dspy.BaseLM | None) -> None:
     params = {"task": task.name, **task.settings, **asdict(settings), **asdict(limits)}
     params |= {"objectives": ", ".join(f"{'max' if each.maximise else 'min'} {each.name}" for each in task.objectives)}
     tags = {"command": "evolve", "task": task.name, "operators": settings.operators}
-    if model:
-        params |= {"model": model["name"], "api_base": model["api_base"]}
-        params |= {f"model_{name}": value for name, value in model["options"].items()}
-        params |= vars(budget.limits) if (budget := current_budget()) else {}
-        tags |= {"model": model["name"]}
-    tags |= {f"{name}_version": version(name) for name in ("reflectune", "dspy")}
+    if lm is not None:
+        params |= model_params(ModelSpec.of(lm)) | limit_params()
+        tags |= {"model": lm.model}
     run.is_command = True
-    run.log({name: value for name, value in params.items() if value is not None}, tags=tags)
+    run.log(known(params), tags={**tags, **version_tags()})
 
 
 def _log_result(run: Run, result: TaskResult) -> None:

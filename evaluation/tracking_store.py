@@ -23,7 +23,7 @@ from ..runtime.errors import InputError
 from ..runtime.files import replacing
 
 if TYPE_CHECKING:
-    from mlflow import MlflowClient
+    from mlflow import MlflowClient, entities
 
 Result = TypeVar("Result")
 
@@ -31,6 +31,7 @@ DEFAULT_EXPERIMENT = "reflectune"
 # A little more than MLflow waits for a busy SQLite database.
 PATIENCE_SECONDS = 25
 _CONNECT_SECONDS = 5
+_EXPERIMENTS_PER_SEARCH = 100
 _SLOW_SECONDS = 2
 _THREAD_NAME = "reflectune-mlflow"
 _DATABASES = ("postgresql", "mysql", "mssql")
@@ -103,6 +104,21 @@ def experiment_id(client: "MlflowClient", name: str | None) -> str:
     if experiment.lifecycle_stage != "active":
         raise InputError(f"The MLflow experiment {name!r} was deleted. Restore it, or name another with --experiment.")
     return str(experiment.experiment_id)
+
+
+def all_runs(client: "MlflowClient", wanted: str, experiments: list[str] | None = None) -> Iterator["entities.Run"]:
+    for some in [experiments] if experiments else experiment_batches(client):
+        yield from (page := client.search_runs(some, wanted))
+        while page.token:
+            yield from (page := client.search_runs(some, wanted, page_token=page.token))
+
+
+def experiment_batches(client: "MlflowClient") -> Iterator[list[str]]:
+    token = None
+    while page := client.search_experiments(max_results=_EXPERIMENTS_PER_SEARCH, page_token=token):
+        yield [each.experiment_id for each in page]
+        if not (token := page.token):
+            return
 
 
 def describe(uri: str, error: BaseException) -> str:

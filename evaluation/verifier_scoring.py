@@ -1,6 +1,6 @@
 """Measuring a verifier against step labels, as an MLflow run."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from ..runtime.errors import BudgetExceeded, InputError, require_count
 from ..runtime.usage import Usage
 from .first_error import FirstErrors, find_first_error
 from .inspection import model_of
-from .logbook import logged_command, paid_figures, warn_of_overlap
+from .logbook import as_metrics, logged_command, paid_figures, warn_of_overlap
 from .runner import DEFAULT_CONCURRENCY
 from .step_ratings import Transitions, finished, make_judge, verify_and_rate, with_drawn_steps
 from .tracking import Run
@@ -99,11 +99,3 @@ def _only_finished(problems: list[Problem]) -> list[Problem]:
     if len(kept) < len(problems):
         progress.notify(f"Of {len(problems):,} solutions, the {len(kept):,} that their labellers finished can be used.")
     return kept
-
-
-def as_metrics(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
-    for name, value in figures.items():
-        if isinstance(value, dict):
-            yield from as_metrics(value, f"{prefix}{name}_")
-        elif isinstance(value, int | float) and not isinstance(value, bool):
-            yield f"{prefix}{name}", value

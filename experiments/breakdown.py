@@ -1,38 +1,11 @@
-"""A result seen more closely: by subject or level, by what it costs, and by what new numbers take from it."""
+"""A result seen more closely: by what it costs, and by what new numbers take from it."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from ..evaluation.records import ERROR, Evaluation, Record, group_order
+from ..evaluation.records import ERROR, Evaluation, Record
 from ..runtime.usage import total
-
-UNSTATED = "not stated"
-
-
-@dataclass(frozen=True)
-class Group:
-    name: str
-    n: int
-    correct: int
-    errors: int
-    accuracy: float
-    interval: tuple[float, float]
-    score: float
-
-
-def by(result: Evaluation, field: str) -> list[Group]:
-    """A group for each value of a problem's `field`, such as "subject" or "level". Empty if no problem has it."""
-    records: defaultdict[str, list[Record]] = defaultdict(list)
-    for record in result.records:
-        value = record.problem.get(field)
-        records[UNSTATED if value in (None, "") else str(value)].append(record)
-    if records.keys() <= {UNSTATED}:
-        return []
-    names = sorted(records, key=lambda name: (name == UNSTATED, group_order(name)))
-    parts = {name: Evaluation(records[name], result.oracle) for name in names}
-    return [Group(name, p.n, p.correct, p.errors, p.accuracy, p.interval, p.score) for name, p in parts.items()]
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..data.problems import digests
-from ..evaluation.records import Evaluation
+from ..evaluation.records import Evaluation, breakdown_figures
 from ..evaluation.stored import StoredRun, open_run
 from ..runtime.errors import InputError, ReflectuneError
-from .breakdown import by, cost_per_100, seconds_per_problem
+from .breakdown import cost_per_100, seconds_per_problem
 
-BREAKDOWNS = ("subject", "level")
 _ORACLE = " (oracle)"
 
 
@@ -62,7 +61,7 @@ class Comparand:
             **self.result.figures(),
             "cost_per_100": cost and vars(cost),
             "seconds_per_problem": seconds_per_problem(self.result),
-            **{f"by_{name}": [vars(group) for group in by(self.result, name)] for name in BREAKDOWNS},
+            **breakdown_figures(self.result),
             **{name: getattr(self, name) for name in ("problems_tuned_on", "chosen_by", "set_aside")},
         }
 

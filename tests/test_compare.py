@@ -23,7 +23,7 @@ from reflectune import (
 from reflectune.data.problems import digests
 from reflectune.evaluation import Evaluation, Record
 from reflectune.evaluation.stored import open_run
-from reflectune.experiments.breakdown import by, cost_per_100, seconds_per_problem, symbolic_loss
+from reflectune.experiments.breakdown import cost_per_100, seconds_per_problem, symbolic_loss
 from reflectune.runtime.usage import Usage
 
 
@@ -112,7 +112,7 @@ def test_a_files_columns_give_templates_subjects_and_levels(tmp_path):
 
     scored = loaded("original_id", lambda n: n // 3)
     assert scored.clusters == loaded("Template", lambda n: n // 3).clusters == ((3, 0), (3, 3))
-    groups = [(group.name, group.n) for field in ("subject", "level") for group in by(scored, field)]
+    groups = [(name, part.n) for field in ("subject", "level") for name, part in scored.by(field).items()]
     assert groups == [("Sums", 6), ("1", 3), ("not stated", 3)]
     assert loaded("template", lambda n: "Solve: {question}").clusters == ()
 
@@ -120,8 +120,8 @@ def test_a_files_columns_give_templates_subjects_and_levels(tmp_path):
 def test_breakdowns_and_costs():
     some = problems(0, 4, level="10") + problems(4, 6, level="2") + problems(6, 8)
     scored = result(some, [0, 4, 5], errors=[7])
-    groups = [(group.name, group.n, group.accuracy) for group in by(scored, "level")]
-    assert groups == [("2", 2, 1), ("10", 4, 0.25), ("not stated", 2, 0)] and by(scored, "subject") == []
+    groups = [(name, part.n, part.accuracy) for name, part in scored.by("level").items()]
+    assert groups == [("2", 2, 1), ("10", 4, 0.25), ("not stated", 2, 0)] and scored.by("subject") == {}
     cost = cost_per_100(scored)
     assert (cost.calls, cost.tokens, cost.usd) == (200, 4000, pytest.approx(0.1))
     timed = [replace(record, usage=replace(record.usage, seconds=1.5, usd=None)) for record in scored.records]

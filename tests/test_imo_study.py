@@ -61,13 +61,13 @@ def test_it_runs_the_three_benchmarks(study, server):
     report = study("--judge-lm", "openai/judge", "--json").json
     cells = {cell["data"]: cell for cell in report["cells"]}
     assert (cells["answers"]["correct"], cells["answers"]["n"], cells["answers"]["judge_calls"]) == (2, 3, 1)
-    assert cells["answers"]["by_subject"]["Geometry"] == {"n": 1, "score": 0}
+    assert ("Geometry", 1, 0) in [(each["name"], each["n"], each["score"]) for each in cells["answers"]["by_subject"]]
     assert (cells["basic-proofs"]["points"], cells["basic-proofs"]["n"], cells["advanced-proofs"]["points"]) == (
         8,
         2,
         1,
     )
-    assert cells["basic-proofs"]["by_level"]["pre-IMO"]["score"] == 1
+    assert cells["basic-proofs"]["by_level"][0].items() >= {"name": "pre-IMO", "score": 1}.items()
     assert [(each["model"], each["correct"]) for each in report["judges"]] == [
         ("openai/scripted", 2),
         ("openai/judge (judge)", 10),

@@ -12,7 +12,6 @@ from reflectune import LM, compare, save
 from reflectune.evaluation.record_file import from_bytes
 from reflectune.evaluation.records import Evaluation, Record
 from reflectune.evaluation.stored import open_run
-from reflectune.experiments.breakdown import by
 from reflectune.metrics.grader import Grader
 from reflectune.metrics.judges.proofs import ProofAutoGrader
 from reflectune.runtime.usage import Usage
@@ -160,7 +159,7 @@ def test_evaluate_proofs(cli, server, court, proofs, tmp_path):
     result = cli(*command, "--json").json
     assert [result[key] for key in ("n", "correct", "errors", "points", "score")] == [12, 3, 3, 42, 0.5]
     assert result["score_interval"] == pytest.approx([0.2538, 0.7462], abs=1e-4)
-    assert {key: part["points"] for key, part in result["by_subject"].items()} == {"Algebra": 39, "Geometry": 3}
+    assert {part["name"]: part["points"] for part in result["by_subject"]} == {"Algebra": 39, "Geometry": 3}
     assert all("SECRET" in asked.text for asked in court.requests)
     assert not any("SECRET" in asked.text for asked in server.requests)
 
@@ -226,8 +225,9 @@ def proved(points, levels=()):
 @pytest.mark.parametrize("levels", [["pre-IMO", "IMO-easy", "IMO-medium", "IMO-hard"], ["2", "10"]])
 def test_levels_go_from_easy_to_hard(levels):
     result = proved([7] * (len(levels) + 1), levels[::-1])
-    assert list(result.figures()["by_level"]) == [*levels, "none"]
-    assert [group.name for group in by(result, "level")] == [*levels, "not stated"]
+    groups = result.figures()["by_level"]
+    assert [group["name"] for group in groups] == [*levels, "not stated"]
+    assert compare([result, result]).figures()["runs"][0]["by_level"] == groups
 
 
 def test_a_reports_menu_has_the_levels_in_that_order(cli, court, proofs, browser, tmp_path):

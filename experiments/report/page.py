@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -14,8 +13,10 @@ import jinja2
 
 from ...evaluation import drawing, plots
 from ...evaluation.notes import points_of
+from ...evaluation.records import GROUPINGS
 from ...runtime import progress
 from .. import breakdown
+from ..layout import dollars
 from . import problem_data, prompt_changes
 from .conclusions import Conclusions
 from .results import Entry, Results
@@ -33,7 +34,7 @@ def render(results: Results, conclusions: Conclusions) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"count": "{:,.0f}".format, "percent": "{:.1%}".format, "usd": _usd}
+    environment.filters |= {"count": "{:,.0f}".format, "percent": "{:.1%}".format, "usd": dollars}
     browsed, detailed = _browsed(results), _detailed(results)
     subject = results.subject
     rivals = {entry: {plots.RESAMPLING.lower(): entry.control} for entry in browsed if entry.control}
@@ -49,7 +50,6 @@ def render(results: Results, conclusions: Conclusions) -> str:
         by_points=subject.result.grader.gives_points,
         measure="Score" if subject.result.grader.gives_points else "Accuracy",
         points_of=points_of,
-        part_of=lambda field, name: subject.result.by(field, breakdown.UNSTATED)[name],
         cost_per_100=breakdown.cost_per_100,
         seconds_per_problem=breakdown.seconds_per_problem,
         depth=_depth_section(results),
@@ -59,7 +59,7 @@ def render(results: Results, conclusions: Conclusions) -> str:
         gates=_gates(results),
         settings=results.prompts and prompt_changes.setting_changes(*results.prompts),
         roles=results.prompts and prompt_changes.role_changes(*results.prompts),
-        groups={name: found for name in problem_data.FIELDS if (found := breakdown.by(subject.result, name))},
+        groups={name: found for name in GROUPINGS if (found := subject.result.by(name))},
         browsed=browsed,
         data=problem_data.pack(browsed, {**rivals, subject: results.rivals}),
     )
@@ -71,11 +71,6 @@ def _asset(name: str) -> str:
 
 def _digest(content: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
-
-
-def _usd(usd: float) -> str:
-    """To the cent, or to two significant digits if that is finer."""
-    return f"${usd:,.{max(2, 1 - math.floor(math.log10(usd))) if usd else 2}f}"
 
 
 def _facts(results: Results) -> dict[str, str]:

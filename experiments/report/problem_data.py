@@ -6,14 +6,12 @@ import json
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ...evaluation.records import ERROR, Record, by_problem, group_order
+from ...evaluation.records import ERROR, GROUPINGS, UNSTATED, Record, by_problem, group_order
 from ...modules.attempts import Attempt
-from ..breakdown import UNSTATED
 from .formulas import Formula, split, split_answer
 from .mathml import tree_of
 from .results import Entry
 
-FIELDS = ("subject", "level")
 Splitter = Callable[[str], Iterator[str | Formula]]
 
 
@@ -63,7 +61,7 @@ class _Packer:
 
     def problem(self, record: Record, index: int) -> int:
         problem = record.problem
-        known = {name: str(problem[name]) if problem.get(name) not in (None, "") else UNSTATED for name in FIELDS}
+        known = {name: str(problem[name]) if problem.get(name) not in (None, "") else UNSTATED for name in GROUPINGS}
         texts = {"question": self.text(problem.question), "gold": self.text(problem.get("answer", ""), split_answer)}
         return self.problems.of({"id": str(problem.get("id", index)), **texts, **known})
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ...evaluation.judging import SELF_JUDGED
+from ...evaluation.notes import other_outcomes
 from .results import StudyResult
 
 ORACLE_NOTICE = "Figures marked (oracle) are upper bounds: the gate consulted the answer key."
@@ -38,11 +39,8 @@ def notes_on(result: StudyResult) -> Iterator[str]:
         columns.append("The judge sees only the attempt that stands, so some cells have no figure for the last.")
     yield " ".join(columns)
     for model in plan.lms:
-        others: Counter[str] = Counter()
-        for cell in (cell for cell in cells if cell.model == model):
-            others.update({key: count for key, count in cell.result.statuses.items() if key not in ("right", "wrong")})
-        if others:
-            counts = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in others.items())
+        statuses = sum((cell.result.statuses for cell in cells if cell.model == model), Counter[str]())
+        if counts := other_outcomes(statuses):
             yield f"Not right for another reason than a wrong answer, over all cells of {model}: {counts}."
     if failed := next((record for cell in cells for record in cell.result.records if record.error), None):
         stored = " A judge's reply that held no decision is stored, and is not asked for again." * has_judge

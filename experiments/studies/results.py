@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ...evaluation.records import GROUPINGS
+from ...evaluation.records import breakdown_figures
 from ...evaluation.statistics import PairedDifference, holm
 from ...runtime.usage import Usage
 from ..breakdown import SymbolicLoss, symbolic_loss
@@ -143,9 +143,7 @@ class StudyResult:
         if "verifier_calls" in wanted:
             figures["verifier_calls"] = cell.verifier_calls
         if "breakdown" in wanted:
-            for name in GROUPINGS:
-                parts = cell.result.by(name).items()
-                figures.setdefault(f"by_{name}", {key: {"n": each.n, "score": each.score} for key, each in parts})
+            figures |= breakdown_figures(cell.result)
         if loss := self.loss(cell):
             figures["symbolic_loss"] = loss.figures()
         return figures | {"published": self.plan.file.published(cell.program, cell.data).model_dump(exclude_none=True)}

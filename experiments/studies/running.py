@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from importlib.metadata import version
 from itertools import groupby
 from typing import Any
 
@@ -15,14 +14,22 @@ from ...data.sources import Source
 from ...evaluation.depths import recorded_depths
 from ...evaluation.estimate import Estimate
 from ...evaluation.inputs import Split
-from ...evaluation.logbook import log_depths, log_result, paid_figures, program_tags, run_name
+from ...evaluation.logbook import (
+    known,
+    limit_params,
+    log_depths,
+    log_result,
+    paid_figures,
+    program_tags,
+    run_name,
+    version_tags,
+)
 from ...evaluation.notes import note
 from ...evaluation.record_file import CONTROL_RECORDS, to_bytes
 from ...evaluation.runner import DEFAULT_CONCURRENCY, Runner
 from ...evaluation.traces import trace_sample
 from ...evaluation.tracking import Run, start_run
 from ...runtime import progress
-from ...runtime.budget import current_budget
 from ...runtime.errors import BudgetExceeded
 from ...runtime.threads import map_concurrently
 from ...runtime.usage import billing, collect_responses
@@ -139,7 +146,6 @@ def _run_jobs(
 
 
 def _log_plan(run: Run, plan: StudyPlan) -> None:
-    budget = current_budget()
     params = {
         "study": plan.name,
         "model": ", ".join(plan.models),
@@ -150,12 +156,11 @@ def _log_plan(run: Run, plan: StudyPlan) -> None:
         "programs": ", ".join(plan.programs),
         "limit": plan.limit,
         "seed": plan.seed,
-        **(vars(budget.limits) if budget else {}),
+        **limit_params(),
     }
-    tags = {"seed": plan.seed, **{f"{name}_version": version(name) for name in ("reflectune", "dspy")}}
+    tags = {"seed": plan.seed, **version_tags()}
     run.share({"seed": plan.seed}, tags)
-    known = {name: value for name, value in params.items() if value is not None}
-    run.log(known, tags=tags | {"command": "study", "model": params["model"], "data": params["data"]})
+    run.log(known(params), tags=tags | {"command": "study", "model": params["model"], "data": params["data"]})
     run.log_text(plan.text, "study.toml")
 
 

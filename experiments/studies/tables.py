@@ -7,8 +7,8 @@ from ...evaluation.statistics import ALPHA
 from ...metrics.grader import FULL_POINTS
 from ...optimizers.costs import SAME_COST, Cost
 from ..breakdown import cost_per_100
+from ..layout import aligned, number, percent, span, wrapped
 from .cells import Cell
-from .layout import aligned, number, percent, span, wrapped
 from .notes import notes_on
 from .results import FEWEST_BLOCKS, Gain, StudyResult
 from .study_file import Published

@@ -12,7 +12,7 @@ from ...signatures.answer_grading import ANSWER_REQUEST, NOTHING_STATED, SOLUTIO
 from ..grader import Verdict, grade, grade_answer
 from .answer_doubts import is_settled
 from .asking import ask, checked_model, model_of
-from .metric import JudgedMetric
+from .metric import JudgedMetric, stripped
 
 _DECISIONS = {"correct": True, "right": True, "incorrect": False, "not correct": False, "wrong": False}
 # One decision, and then at most a new sentence or its reason.
@@ -34,11 +34,11 @@ class AnswerAutoGrader(dspy.Module):
         self.grader.lm = checked_model(lm)
 
     def forward(self, problem: str, solution: str, gold: str | float) -> dspy.Prediction:
-        if is_placeholder(_text(gold)):
+        if is_placeholder(stripped(gold)):
             raise InputError(f"An answer is judged against a gold answer; got {gold!r}.")
-        if not _text(solution):
+        if not stripped(solution):
             return dspy.Prediction(extracted="", correct=False, reason="The solution is empty.")
-        inputs = {"problem": _text(problem), "student_solution": _text(solution), "gold_answer": _text(gold)}
+        inputs = {"problem": stripped(problem), "student_solution": stripped(solution), "gold_answer": stripped(gold)}
         ruling = ask(
             self.grader,
             inputs,
@@ -84,7 +84,7 @@ class AnswerMetric(JudgedMetric):
         return Verdict("right" if judged.correct else "wrong" if extracted else "no_answer", extracted, reason)
 
     def _without_a_call(self, example: dspy.Example, prediction: dspy.Prediction) -> Verdict | None:
-        gold, question = _text(example.get("answer")), _question(example)
+        gold, question = stripped(example.get("answer")), _question(example)
         answer, cut_off = _answer(prediction, question), bool(prediction.get("cut_off"))
         if is_placeholder(gold):
             return grade(gold, answer, question)
@@ -100,7 +100,7 @@ def as_case(
     gold: str | float, response: str, question: str = "", *, cut_off: bool = False
 ) -> tuple[dspy.Example, dspy.Prediction]:
     """A whole reply, as a metric takes it."""
-    question, response = _text(question), _text(response)
+    question, response = stripped(question), stripped(response)
     answer = extract_answer(response, question, cut_off=cut_off)
     prediction = dspy.Prediction(answer=answer, solution=without_thinking(response), cut_off=cut_off)
     return dspy.Example(question=question, answer=gold), prediction
@@ -112,7 +112,10 @@ def read_decision(line: str) -> bool | None:
 
 def _reply(prediction: dspy.Prediction, question: str) -> str:
     """The working, and the answer if that stands apart from it. One that was only read from it is not repeated."""
-    working, answer = _text(prediction.get("solution") or prediction.get("reasoning")), _text(prediction.get("answer"))
+    working, answer = (
+        stripped(prediction.get("solution") or prediction.get("reasoning")),
+        stripped(prediction.get("answer")),
+    )
     if line := prediction.get("answer_line"):
         return f"{working}\nAnswer: {line}".strip()
     if not answer or extract_answer(working, question) == answer:
@@ -121,13 +124,9 @@ def _reply(prediction: dspy.Prediction, question: str) -> str:
 
 
 def _answer(prediction: dspy.Prediction, question: str) -> str:
-    answer = _text(prediction.get("answer"))
+    answer = stripped(prediction.get("answer"))
     return answer if "cut_off" in prediction else read_answer(answer, question)  # Our adapter has extracted it.
 
 
 def _question(example: dspy.Example) -> str:
-    return _text(example.get("question") or example.get("problem"))
-
-
-def _text(value: object) -> str:
-    return "" if value is None else str(value).strip()
+    return stripped(example.get("question") or example.get("problem"))

@@ -84,3 +84,7 @@ class JudgedMetric(ABC):
         ]
         digest = hashlib.sha256(json.dumps(prompts, sort_keys=True, default=str).encode()).hexdigest()[:12]
         return Grader(self.name, ", ".join(dict.fromkeys(lm.model for lm in self.models())), digest, self.judges_proofs)
+
+
+def stripped(value: object) -> str:
+    return "" if value is None else str(value).strip()

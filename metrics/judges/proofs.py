@@ -12,7 +12,7 @@ from ...runtime.model_spec import ModelSpec
 from ...signatures.proof_grading import PROOF_IS_DATA, PROOF_REQUEST, GradeProof
 from ..grader import Status, Verdict
 from .asking import ask, checked_model, model_of
-from .metric import JudgedMetric
+from .metric import JudgedMetric, stripped
 
 ROLE = "grader"
 EMPTY = "The proof is empty."
@@ -52,12 +52,17 @@ class ProofAutoGrader(dspy.Module):
     def forward(self, problem: str, proof: str, reference: str = "", guidelines: str = "") -> dspy.Prediction:
         if not isinstance(problem, str) or not problem.strip():
             raise InputError(f"A proof is graded against its problem's text; got {problem!r}.")
-        if not (proof := _text(proof)):
+        if not (proof := stripped(proof)):
             return dspy.Prediction(points=0, label="incorrect", reason=EMPTY)
         # An exemplar about this very problem would be a reference solution, or this proof's own grade.
         asked = question_key(problem)
         demos = [demo for demo in self.grader.demos if question_key(demo.get("problem", "")) != asked]
-        inputs = {"problem": problem, "reference": _text(reference), "guidelines": _text(guidelines), "proof": proof}
+        inputs = {
+            "problem": problem,
+            "reference": stripped(reference),
+            "guidelines": stripped(guidelines),
+            "proof": proof,
+        }
         with dspy.context(lm=self.active_lm()):
             ruling = ask(
                 self.grader,
@@ -106,7 +111,7 @@ class ProofMetric(JudgedMetric):
     def verdict(self, example: dspy.Example, prediction: dspy.Prediction) -> Verdict:
         if "solution" not in prediction:
             raise InputError("The proof to grade is the prediction's `solution`, and this program returns none.")
-        if not _text(prediction.solution):
+        if not stripped(prediction.solution):
             return Verdict("cut_off" if prediction.get("cut_off") else "no_answer", "", EMPTY, 0)
         problem = example.get("question") or example.get("problem")
         graded = self.judge(problem, prediction.solution, example.get("solution"), example.get("guidelines"))
@@ -126,7 +131,3 @@ def read_grade(line: str) -> str | None:
         return None
     labels = {_WORDS[word] for word in (first, second, *_NAMED.findall(_OF_A_PART.sub("", remark or ""))) if word}
     return labels.pop() if len(labels) == 1 else None
-
-
-def _text(value: object) -> str:
-    return "" if value is None else str(value).strip()

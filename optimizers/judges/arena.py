@@ -12,7 +12,7 @@ from ...evaluation.judge_scoring import log_judged, run_judge
 from ...evaluation.tracking import Run
 from ...metrics.judges.proofs import ProofAutoGrader
 from ...signatures.proof_grading import JUDGE_RULES
-from ..stock.arena import Halt
+from ..stock.arena import until_halted
 from ..stock.brief import Brief
 from ..stock.proposer import Draft, Inputs, Proposer
 
@@ -66,10 +66,8 @@ class JudgeArena:
         self.name, self.student, self._before = name, self.best.judge, len(self.trials)
         self.proposer = _JudgeProposer(self.student, self.brief, self.train)
         try:
-            search(self)
-        except Halt as halt:
-            if halt.error is not None:
-                raise halt.error from halt.error.__cause__
+            with until_halted():
+                search(self)
         finally:
             self.notes += self.proposer.notes()
             self._run.log_table([vars(draft) for draft in self.proposer.drafts], f"{name}_proposals.json")

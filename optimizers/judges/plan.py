@@ -12,8 +12,8 @@ from ...data.problems import Problem, fingerprint
 from ...data.splits import Splits, apart, distinct
 from ...evaluation.estimate import Estimate
 from ...evaluation.judge_agreement import JudgeResult
-from ...evaluation.judge_scoring import count_seen, log_judged, require_judge, run_judge
-from ...evaluation.logbook import logged_command
+from ...evaluation.judge_scoring import log_judged, require_judge, run_judge
+from ...evaluation.logbook import count_tuned_on, logged_command
 from ...evaluation.tracking import Run
 from ...metrics.judges.proofs import ProofAutoGrader
 from ...modules.program_file import save
@@ -117,7 +117,7 @@ class JudgePlan:
         """No problem in two splits, and none in the test that an earlier compile of `student` learned from."""
         train, validation = self._separate(student, splits.train, splits.validation)
         unseen = apart(checked_proofs(splits.test, "The test split"), train + validation)
-        if not (test := [row for row in unseen if not count_seen(student, [row])]):
+        if not (test := [row for row in unseen if not count_tuned_on(student, [row])]):
             raise InputError("This judge was already tuned on all of the test problems. Give it other data.")
         if len(test) < len(splits.test):
             progress.notify(f"Left out {len(splits.test) - len(test)} test proofs, whose problems inform the tuning.")

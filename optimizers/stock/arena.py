@@ -34,6 +34,16 @@ def unswallowed() -> Iterator[None]:
         raise Halt(error) from None
 
 
+@contextmanager
+def until_halted() -> Iterator[None]:
+    """Around an optimizer. A `Halt` ends it, and raises the error that it carries, if any."""
+    try:
+        yield
+    except Halt as halt:
+        if halt.error is not None:
+            raise halt.error from halt.error.__cause__
+
+
 @dataclass(frozen=True)
 class _Scored:
     program: Strategy
@@ -76,7 +86,8 @@ class Arena:
             self.notes.append(f"The solver is fixed and no other role runs, so {self.name} has nothing to tune.")
             return self._proposal()
         try:
-            self._search(search)
+            with until_halted():
+                search(self)
         except BudgetExceeded as stop:
             stop.partial = self._proposal()
             raise
@@ -95,13 +106,6 @@ class Arena:
         if not self._scored:
             self._score(self.student)
         return self._scored[key].result if (key := _prompts_of(program)) in self._scored else self._score(program)
-
-    def _search(self, search: Callable[["Arena"], None]) -> None:
-        try:
-            search(self)
-        except Halt as halt:
-            if halt.error is not None:
-                raise halt.error from halt.error.__cause__
 
     def _score(self, program: Strategy) -> Evaluation:
         number = len(self._scored)

@@ -1,5 +1,6 @@
 """Figures, paragraphs and columns as plain text."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,11 @@ def number(value: float | None) -> str | None:
 
 def percent(share: float | None) -> str | None:
     return None if share is None else f"{100 * share:.1f}"
+
+
+def dollars(usd: float) -> str:
+    """To the cent, or to two significant digits if that is finer."""
+    return f"${usd:,.{max(2, 1 - math.floor(math.log10(usd))) if usd else 2}f}"
 
 
 def span(interval: Any, sign: str = "") -> str:
