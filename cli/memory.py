@@ -54,7 +54,7 @@ def learn_memory(
     """Learn from a file's rows, or from the first of a named set's training split."""
     from ..evaluation.estimate import estimate_pass
     from ..evaluation.logbook import paid_figures
-    from ..modules.evolving import require_evolve
+    from ..modules.evolving.strategy import require_evolve
     from ..runtime.usage import billing
     from .setup import ProgramChoice, running
 

@@ -129,7 +129,7 @@ def _solve_one(
 ) -> None:
     import dspy
 
-    from ..modules.evolving import require_evolve
+    from ..modules.evolving.strategy import require_evolve
     from ..runtime import faults, progress
     from ..runtime.usage import billing
     from .setup import running

@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from .judge_scoring import evaluate_judge
     from .records import Evaluation, Record
     from .scoring import evaluate
-    from .task_result import TaskResult
     from .task_search import evolve_task
     from .traces import trace
     from .verifier_scoring import evaluate_verifier
@@ -18,7 +17,6 @@ __all__ = [
     "Estimate",
     "Evaluation",
     "Record",
-    "TaskResult",
     "estimate_pass",
     "evaluate",
     "evaluate_judge",
@@ -33,7 +31,6 @@ __getattr__ = lazy_names(
         ".judge_scoring": ("evaluate_judge",),
         ".records": ("Evaluation", "Record"),
         ".scoring": ("evaluate",),
-        ".task_result": ("TaskResult",),
         ".task_search": ("evolve_task",),
         ".traces": ("trace",),
         ".verifier_scoring": ("evaluate_verifier",),

@@ -1,5 +1,5 @@
 """The `evolve` strategy: NSGA-II over reasoning paths, with a long-term memory."""
 
-from .strategy import Evolve, require_evolve
+from .strategy import Evolve
 
-__all__ = ["Evolve", "require_evolve"]
+__all__ = ["Evolve"]
