@@ -182,7 +182,7 @@ def test_the_link_survives_every_format(lm, runs, suffix):
 
 
 def test_the_released_columns_are_read():
-    first, second = load_problems(Path(__file__).parent / "fixtures" / "variants.csv")
+    first, second = load_problems(Path(__file__).parent / "fixtures" / "variants-v1.csv")
     assert [first.get(name) for name in LINKS[:3]] == ["rename", "openai/scripted", "row-0"]
     assert (second.answer, "template" in second) == ("9", False)
     assert scored([first, second]).clusters == ((2, 2),)

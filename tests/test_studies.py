@@ -350,6 +350,10 @@ def test_a_file_of_the_first_format_still_runs(server, lm, runs):
     server.script = lambda asked: "Answer: 1"
     result = run_study(Path(__file__).parent / "fixtures" / "study-file-v1.toml", only=["cot"], limit=1)
     assert [(cell.data, cell.result.n) for cell in result.cells] == [("plain", 1), ("harder", 1), ("both", 2)]
+    file = result.plan.file
+    assert file.programs["maps"].settings == {"depth": 2, "gate": {"name": "agreement", "samples": 2}}
+    assert (file.programs["control"].control_of, file.data["harder"].variant_of) == ("maps", "plain")
+    assert (file.published("cot", "harder").accuracy, file.published("maps", "both").gain) == (25.5, 1.5)
 
 
 @pytest.mark.parametrize(

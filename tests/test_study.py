@@ -144,6 +144,7 @@ def test_a_study_of_format_1_opens_whole_and_goes_on(home):
     restore_fixture(home)
     seen, tried = search("fixture", 5)
     assert (len(seen), tried) == (5, [3, 4])
+    assert [seen[position] for position in range(3)] == [(0, 0), (4, 12), (12, 14)]
 
 
 def test_a_study_of_a_newer_format_is_refused(home):
