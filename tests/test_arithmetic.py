@@ -1,10 +1,8 @@
 """The exact arithmetic check: what it flags and repairs, and above all what it leaves alone."""
 
-import doctest
 import json
 import time
 from fractions import Fraction
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -240,8 +238,3 @@ def test_it_flags_at_most_two_percent_of_sound_solutions(shared_data, name):
     flagged = [any(map(check_arithmetic, row["steps"])) for row in rows if row["label"] == -1]
     assert len(flagged) > 100
     assert sum(flagged) <= 0.02 * len(flagged)
-
-
-def test_the_manuals_example_is_true():
-    page = Path(__file__).resolve().parents[1] / "docs" / "arithmetic.md"
-    assert tuple(doctest.testfile(str(page), module_relative=False, encoding="utf-8")) == (0, 3)

@@ -1,43 +1,178 @@
-"""The manual's examples work as written."""
+"""The manual's examples work as written, and its links lead somewhere.
 
+A page's examples run in order, in one folder, on the scripted server. A block that opens with a comment such as
+`# sweep.toml` is that file.
+"""
+
+import csv
+import doctest
 import re
 import shlex
 from pathlib import Path
 
 import dspy
+import openpyxl
 import pytest
 import typer
+from support import learner, reply_as, sums, write_problems
 
 import reflectune
 from reflectune.cli.app import app
+from reflectune.signatures.rewriting import DISTRACT
 
 ROOT = Path(__file__).resolve().parents[1]
-pages = pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+COMMANDS = typer.main.get_command(app).commands
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
+FLAG = re.compile(r"--[a-z][a-z-]*")
+# MLflow's, and the benchmarks'.
+OTHER_FLAGS = {"--help", "--env-manager"}.union(
+    *(FLAG.findall(path.read_text(encoding="utf-8")) for path in ROOT.glob("benchmarks/**/*.py"))
 )
 
+pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+def blocks(page):
+    return FENCED.findall(page.read_text(encoding="utf-8"))
+
+
+def prose(page):
+    return FENCED.sub("", page.read_text(encoding="utf-8"))
+
+
+def write_named_files(page):
+    for _, text in blocks(page):
+        if named := re.match(r"# ([\w-]+\.\w+)\n", text):
+            Path(named[1]).write_text(text, encoding="utf-8")
+
+
+def commands_in(text):
+    lines = (shlex.split(line.removeprefix("uv run "), comments=True) for line in text.splitlines())
+    return [words[1:] for words in lines if words[:1] == ["reflectune"]]
+
+
+def parsed(name, *arguments):
+    """Each option's value, by its flag; an argument's, by its name."""
+    context = COMMANDS[name].make_context(name, list(arguments))
+    assert context.args == []
+    return {each.opts[0]: context.params.get(each.name) for each in COMMANDS[name].params}
+
+
+def can_run(name, options):
+    """Not if it would download a data set, listen on a port, or work with other processes."""
+    data = str(options.get("--data") or options.get("study") or "generated")
+    is_here = data.startswith("generated") or re.fullmatch(r"[\w-]+\.\w+", data)
+    is_alone = options.get("--workers", 1) == 1 and not options.get("--worker-only") and not options.get("--storage")
+    return name not in ("serve", "ui") and is_here and is_alone
+
+
+def script(asked):
+    if DISTRACT in asked.user:
+        return "The sky was grey that morning."
+    if "+ 1000?" in asked.user:
+        return learner(asked)
+    return reply_as(asked, 12)
+
+
+@pytest.fixture
+def scripted(server, lm, monkeypatch):
+    """Whatever model an example names, and wherever, the scripted server plays it."""
+    server.script, original = script, reflectune.LM.__init__
+
+    def on_the_server(self, model="local/", **options):
+        original(self, "openai/scripted" if model.startswith("local/") else model, **options | {"api_base": server.url})
+
+    monkeypatch.setattr(reflectune.LM, "__init__", on_the_server)
+    monkeypatch.setattr(dspy, "configure", lambda lm: None)
+    monkeypatch.setenv("REFLECTUNE_SANDBOX", "monty")
+
+
+@pytest.fixture
+def readers_files(scripted):
+    """The files that the manual supposes its reader to have."""
+    problems = sums(1, 7)
+    rows = [(each.question, each.answer) for each in problems]
+    tables = {
+        "problems.csv": [("question", "answer"), *rows],
+        "questions.csv": [("question",), *(row[:1] for row in rows)],
+        "replies.csv": [("gold", "response"), ("12", "It is 12.")],
+        "graded.csv": [("problem", "proof", "points"), ("Prove that 2n is even.", "It is twice n.", 7)],
+    }
+    for name, table in tables.items():
+        with Path(name).open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows(table)
+    write_problems(Path("problems.jsonl"), problems)
+    write_problems(Path("replies.jsonl"), [{"gold": "12", "response": "It is 12."}])
+    book = openpyxl.Workbook()
+    for row in [("Task", "Key"), *rows]:
+        book.active.append(row)
+    book.save("quiz.xlsx")
+    reflectune.save(reflectune.MAPS(depth=1), "program.json")
 
 
 @pages
-def test_python_examples_run(page, server, lm, runs, monkeypatch):
-    server.script = lambda asked: "Answer: 12"
-    monkeypatch.setattr(dspy, "configure", lambda lm: None)  # The scripted model stays in place.
-    for example in blocks(page, "python"):
-        names = {}
-        exec(example, names)
-        assert set(names) & set(reflectune.__all__)
+def test_examples_run(page, readers_files, cli, runs):
+    def first_evaluation(match):
+        experiment = runs.get_experiment_by_name("reflectune").experiment_id
+        found = runs.search_runs([experiment], "tags.command = 'evaluate'", order_by=["start_time ASC"])
+        return found[0].info.run_id
+
+    write_named_files(page)
+    names = {}
+    for language, text in blocks(page):
+        if language == "python":
+            exec(text, names)
+        elif language == "pycon":
+            example = doctest.DocTestParser().get_doctest(text, {}, page.name, None, 0)
+            assert doctest.DocTestRunner().run(example).failed == 0
+        elif language == "sh":
+            for name, *arguments in commands_in(text):
+                if can_run(name, options := parsed(name, *arguments)):
+                    arguments = [re.sub(r"^[0-9a-f]{8}$", first_evaluation, each) for each in arguments]
+                    outcome = cli(name, *arguments, *smaller(name, options))
+                    assert outcome.code == 0, f"reflectune {name} {shlex.join(arguments)}\n{outcome.err}"
+
+
+def smaller(name, options):
+    """Flags that keep an example quick. The last of a repeated flag wins."""
+    if name == "compile":
+        return ["--limit", 6, "--trials", 2]
+    if options.get("--task") and not options["--score"]:
+        return ["--generations", 1, "--population", 4]
+    if name in ("evaluate", "sweep") or options.get("--memory") == "learn":
+        return ["--limit", 2, *(["--trials", 2] if options.get("--trials") else [])]
+    return []
 
 
 @pages
-def test_commands_parse_and_links_resolve(page):
-    Path("sweep.toml").write_text(blocks(ROOT / "docs" / "sweep.md", "toml")[0])
-    commands = typer.main.get_command(app).commands
-    for line in "".join(blocks(page, "sh")).splitlines():
-        program, *words = shlex.split(line.removeprefix("uv run "), comments=True)
-        if program == "reflectune":
-            assert commands[words[0]].make_context(words[0], words[1:]).args == []
-    for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).is_file()
+def test_flags_and_scripts_in_the_text_exist(page):
+    known = {
+        flag for each in COMMANDS.values() for option in each.params for flag in option.opts + option.secondary_opts
+    }
+    for code in re.findall(r"`([^`]+)`", prose(page)):
+        if code.startswith(("--", "reflectune ")):
+            assert set(FLAG.findall(code)) <= known | OTHER_FLAGS, code
+    for path in re.findall(r"\b(?:benchmarks|tests)/[\w/]+\.py", page.read_text(encoding="utf-8")):
+        assert (ROOT / path).is_file()
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pages
+def test_links_resolve(page):
+    for link in re.findall(r"\]\((?!https:)([^)]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.is_file(), link
+        assert not anchor or anchors(target).count(anchor) == 1, link
+
+
+def test_the_readme_lists_every_page():
+    assert set(re.findall(r"^\| \[.*\]\(docs/([\w-]+\.md)\)", prose(PAGES[0]), re.M)) == {
+        page.name for page in PAGES[1:]
+    }
