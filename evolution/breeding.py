@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ..runtime.text import encodable
 from . import nsga
 from .candidates import numbers_in, plain, rounded, shown
 from .custom import CustomTask
@@ -133,7 +134,7 @@ class Breeder:
     def delivered(self, delivery: Delivery) -> Birth:
         order = delivery.order
         if delivery.error:
-            return Birth(order.slot, order.operator, "error", reason=_short(delivery.error, _LONGEST_REASON))
+            return Birth(order.slot, order.operator, "error", reason=_short(delivery.error))
         if delivery.fault:
             return Birth(order.slot, order.operator, "invalid", None, _short(delivery.fault), delivery.program)
         # Rounding is ours, so a child that only repeats what was shown earns nothing even if it scores better.
@@ -222,5 +223,5 @@ def _is_same_set(child: Member, parent: Member) -> bool:
 
 
 def _short(text: str, longest: int = _LONGEST_REASON) -> str:
-    text = " ".join(text.encode(errors="replace").decode().split())
+    text = " ".join(encodable(text).split())
     return text if len(text) <= longest else f"{text[:longest]} [cut]"

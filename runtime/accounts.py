@@ -11,7 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from .database import LEASE_SECONDS, SPENDING, Database, DatabaseError, Renewal, Session, printable
+from .database import LEASE_SECONDS, SPENDING, Database, DatabaseError, Renewal, Session
+from .text import printable
 from .usage import Usage
 
 # Sums of dollars are not exact, and a limit that is met exactly must not count as passed.

@@ -210,11 +210,6 @@ class Database:
         return str(self.place) if isinstance(self.place, Path) else storage.address(self.place)
 
 
-def printable(text: str) -> str:
-    """`text` without the NUL and lone surrogates that a database refuses."""
-    return text.encode(errors="replace").decode().replace("\0", "?")
-
-
 def patiently(action: Callable[[], Result]) -> Result:
     """Outlast a dropped connection, a restarted server, or a disk that is full for a moment."""
     deadline, pause = None, 0.02

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .database import LEASE_SECONDS, Database, DatabaseError, Renewal, Session, current_database, patiently, printable
+from .database import LEASE_SECONDS, Database, DatabaseError, Renewal, Session, current_database, patiently
 from .spare import Row, Spare
+from .text import printable
 
 _POLL_SECONDS = 0.05
 

@@ -10,6 +10,8 @@ from dspy import lm15
 from dspy._vendor.lm15.serde import config_to_dict, message_to_dict, request_to_dict
 from dspy.clients.execution import PreparedCall, prepare
 
+from .text import has_surrogate
+
 Record = TypeVar("Record")
 Turns = tuple[tuple[str, str], ...]
 
@@ -53,7 +55,7 @@ def altered(record: Record, **changes: Any) -> Record:
 def prepared(lm: dspy.LM, prompt: Any, options: dict[str, Any], **controls: Any) -> PreparedCall:
     """What DSPy's `prepare` returns."""
     turns = turns_of(prompt) if isinstance(prompt, lm15.Request) else None
-    if turns is None or not _is_unicode("".join([prompt.system or "", *(text for _, text in turns)])):
+    if turns is None or has_surrogate("".join([prompt.system or "", *(text for _, text in turns)])):
         return prepare(lm, prompt, options, **controls)
     call = prepare(lm, altered(prompt, system=None, messages=_STAND_IN), options, **controls)
     call.request = prompt
@@ -79,11 +81,3 @@ canonical = json.JSONEncoder(sort_keys=True, default=repr).encode
 @functools.lru_cache(maxsize=512)
 def _repeated_json(role: str, text: str) -> str:
     return canonical(message_to_dict(lm15.Message(role=role, parts=(lm15.TextPart(text=text),))))
-
-
-def _is_unicode(text: str) -> bool:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return False
-    return True

@@ -1,10 +1,10 @@
 """Reading a chat request: the question in it, and what becomes of each parameter."""
 
 import json
-import re
 from dataclasses import dataclass
 from typing import Any
 
+from ..runtime.text import has_surrogate
 from .refusals import Refusal
 
 _READ = {"model", "messages", "stream", "stream_options", "stop"}
@@ -93,7 +93,7 @@ def _turn(message: Any, place: str) -> tuple[str, str]:
         content = "\n".join(part["text"] for part in content)
     if not isinstance(content, str):
         raise _invalid(f"{place}.content", "must be text, or a list of text parts: a program reads no images or files")
-    if re.search("[\ud800-\udfff]", content):
+    if has_surrogate(content):
         raise _invalid(f"{place}.content", "is not valid Unicode")
     return message["role"], content
 

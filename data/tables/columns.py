@@ -7,9 +7,10 @@ from typing import Any
 
 from ...runtime import progress
 from ...runtime.errors import InputError
+from ...runtime.text import has_surrogate
 from .roles import Role
 from .table import Row, Table, Uncomputed, brief, listed
-from .values import has_surrogate, is_missing, text_of
+from .values import is_missing, text_of
 
 _SPREADSHEET_ERROR = re.compile(r"#(?:NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|N/A|SPILL!|CALC!|ERROR!|#{4,})|Err:5\d\d")
 

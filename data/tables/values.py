@@ -3,7 +3,6 @@
 import datetime
 import json
 import math
-import re
 from decimal import Decimal
 from typing import Any
 
@@ -13,10 +12,6 @@ from .table import Numeral
 def is_missing(value: Any) -> bool:
     """pandas writes NaN for an empty cell."""
     return value is None or (isinstance(value, float) and math.isnan(value))
-
-
-def has_surrogate(text: str) -> bool:
-    return not text.isascii() and bool(re.search("[\ud800-\udfff]", text))
 
 
 def text_of(value: Any) -> str:

@@ -8,11 +8,12 @@ from typing import Any, BinaryIO
 from ...runtime import progress
 from ...runtime.errors import InputError, ReflectuneError
 from ...runtime.files import replacing, require_writable
+from ...runtime.text import has_surrogate
 from .delimited import write_delimited
 from .json_text import write_json, write_json_lines
 from .roles import key_of
 from .table import Row, Table, listed
-from .values import has_surrogate, text_of
+from .values import text_of
 
 _SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 

@@ -4,6 +4,8 @@ import hashlib
 import re
 from collections.abc import Iterable
 
+from ...runtime.text import encodable
+
 # A server's tokenizer reads these as the end of a turn or of a thought, wherever they stand.
 _CONTROL = re.compile(
     r"<[|\uff5c][\w\u2581]{1,40}[|\uff5c]>|</?(?:think|thinking|s|(?:start|end)_of_turn)>|\[/?(?:INST|THINK)\]"
@@ -18,8 +20,7 @@ def fence(text: str, labels: Iterable[str] = ()) -> str:
     Nothing is removed. Control tokens get a space, and each of the reply's `labels` becomes "Label (quoted):", so a
     judge that quotes the text does not seem to decide.
     """
-    text = text.encode(errors="replace").decode()
-    text = _CONTROL.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
+    text = _CONTROL.sub(lambda found: f"{found[0][0]} {found[0][1:]}", encodable(text))
     for label in labels:
         text = heading(label).sub(_marked, text)
     mark = hashlib.sha256(text.encode()).hexdigest()[:12]

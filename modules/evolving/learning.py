@@ -11,8 +11,8 @@ from ...data.problems import Problem, question_key
 from ...evolution.memory import Pattern, kin_of, without_numbers
 from ...metrics.grader import grade_answer
 from ...runtime import faults, progress
-from ...runtime.database import printable
 from ...runtime.errors import BudgetExceeded, InputError
+from ...runtime.text import printable
 from ...runtime.threads import map_concurrently
 from ..calling import Draw
 from .evaluators import Ask, Scored

@@ -1,13 +1,13 @@
 """The verifier as a DSPy module."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import dspy
 
 from ...runtime.errors import InputError, no_model
+from ...runtime.text import has_surrogate
 from ...runtime.usage import total
 from ...signatures import verification_exemplars as exemplars
 from ...signatures.verification import Decide, MergeSteps, RestateSteps, SplitSteps, Vote
@@ -127,7 +127,7 @@ def require_checkable(question: object, solution: object, instruction: object = 
         raise InputError(f"The solution must be text or a list of steps, and not empty; got {solution!r:.80}.")
     if not isinstance(instruction, str):
         raise InputError(f"The instruction must be text; got {instruction!r:.80}. Leave it out if there is none.")
-    if re.search("[\ud800-\udfff]", "".join((question, instruction, *steps))):
+    if has_surrogate("".join((question, instruction, *steps))):
         raise InputError("The text to verify is not valid Unicode. Pass it as UTF-8.")
 
 

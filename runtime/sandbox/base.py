@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol, Self
 
 from ..errors import ReflectuneError
+from ..text import encodable
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _LONGEST_FAILURE = 300
@@ -94,7 +95,7 @@ class Session:
         with self._lock, _cores:
             self._interpreter = self._interpreter or self._sandbox.start(self._limits)
             try:
-                run = self._interpreter.execute(_encodable(code))
+                run = self._interpreter.execute(encodable(code))
             except BaseException:
                 self.close()
                 raise
@@ -117,8 +118,4 @@ class Session:
 
 def _repeatable(text: str) -> str:
     """Results go into prompts, and the ledger replays a prompt only if it is the same to the letter."""
-    return _ADDRESS.sub("", _encodable(text)).replace("\0", "")
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
+    return _ADDRESS.sub("", encodable(text)).replace("\0", "")
