@@ -1,6 +1,5 @@
 """Proofs that people have graded: IMO-GradingBench, or a user's file. No problem falls in two of their splits."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ import dspy
 from ..runtime import progress
 from ..runtime.errors import InputError
 from .problems import SPLITS, Problem, make_problem
+from .proof_scale import SCALE, grade_from
 from .sources import DataChoice, existing_file
 from .splits import Splits, apart, mixed, shrink, thirds
 from .tables.columns import Column, find_column, require_column
@@ -21,13 +21,6 @@ from .tables.roles import QUESTION, Role
 from .tables.table import Row, Table, brief, listed
 
 BENCHMARK = "imo-gradingbench"
-POINTS = {"incorrect": 0, "partial": 1, "almost": 6, "correct": 7}
-LABELS = tuple(POINTS)
-FULL_MARKS = 7
-SPELLINGS = {label: label for label in LABELS} | {"almost correct": "almost", "partially correct": "partial"}
-
-_LABEL_AT = ("incorrect", *["partial"] * 3, *["almost"] * 3, "correct")
-_SCALE = f"a whole number of points from 0 to {FULL_MARKS}, or one of {', '.join(LABELS)}"
 _PROOF = Role("proof", "", ("proof candidate", "response reply completion model_solution attempt", "solution"))
 _POINTS = Role("grade", "--answer-column", ("points marks", "grade score"))
 _LABEL = Role("label", "", ("label reward verdict", "grade"))
@@ -39,10 +32,10 @@ def checked_proofs(rows: Iterable[Any], name: str) -> list[Problem]:
     for index, row in enumerate(rows):
         given = dict(row.items()) if hasattr(row, "items") else {}
         question, key = given.get("question") or given.get("problem"), "proof" if "proof" in given else "response"
-        grade = _grade(given.get("points"), given.get("label"))
+        grade = grade_from(given.get("points"), given.get("label"))
         if not (isinstance(question, str) and question.strip() and isinstance(given.get(key), str) and grade):
             raise InputError(
-                f"Item {index} of {name} needs `problem`, `proof`, and `points` or `label`: {_SCALE}. "
+                f"Item {index} of {name} needs `problem`, `proof`, and `points` or `label`: {SCALE}. "
                 f'load_problems("{BENCHMARK}") gives graded proofs too.'
             )
         fields = {"id": f"row-{index}", **given, "question": question, "response": given[key], **grade}
@@ -113,30 +106,11 @@ def _read(table: Table, question: Role, points: Role, path: Path) -> list[Proble
         if not (text := questions.text(row)):
             raise table.error(row, "there is no problem. Fill it in, or remove the row.")
         cells = grades.text(row), labels.text(row)
-        if not (grade := _grade(*cells)):
-            raise table.error(row, f"the grade must be {_SCALE}; got {brief(' and '.join(filter(None, cells)))!r}.")
+        if not (grade := grade_from(*cells)):
+            raise table.error(row, f"the grade must be {SCALE}; got {brief(' and '.join(filter(None, cells)))!r}.")
         return make_problem(f"row-{index}", text, None, response=proofs.text(row), **grade, source=path.name)
 
     rows = [graded(index, row) for index, row in enumerate(table.rows)]
     if max(row.points for row in rows) == 1:
         progress.notify(f"No proof in {path} has more than 1 point. Points are out of 7, so 1 is not full marks.")
     return rows
-
-
-def _grade(*values: object) -> dict[str, Any] | None:
-    """From points, a label or both, in either place. None if they are missing, unreadable or at odds."""
-    points, labels = set(), set()
-    for text in (" ".join(str(value).lower().split()) for value in values if value not in (None, "")):
-        if text in SPELLINGS:
-            labels.add(SPELLINGS[text])
-        elif number := re.fullmatch(r"([0-7])(?:[.,]0{1,2}|(?:\.0*)?e\+?0+)?(?: ?/ ?7)?", text):
-            points.add(int(number[1]))
-        else:
-            return None
-    if len(points) > 1 or len(labels) > 1 or not (points or labels):
-        return None
-    label = labels.pop() if labels else _LABEL_AT[min(points)]
-    earned = points.pop() if points else POINTS[label]
-    # Graders draw the lines between neighbouring labels in different places.
-    is_near = abs(LABELS.index(label) - LABELS.index(_LABEL_AT[earned])) <= 1
-    return {"points": earned, "label": label} if is_near else None

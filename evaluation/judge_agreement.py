@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from ..data.graded_proofs import FULL_MARKS, LABELS, POINTS
 from ..data.problems import Problem
+from ..data.proof_scale import FULL_POINTS, LABELS, POINTS
 from ..data.splits import distinct
 from ..runtime.usage import Usage, total
 from .clusters import clusters_of
@@ -91,7 +91,7 @@ class JudgeResult:
     def mae(self) -> float | None:
         """The mean distance from the human points, as a share of full marks."""
         gaps = [abs(POINTS[record.answer] - record.problem.points) for record in self.graded]
-        return sum(gaps) / (FULL_MARKS * len(gaps)) if gaps else None
+        return sum(gaps) / (FULL_POINTS * len(gaps)) if gaps else None
 
     @property
     def correlation(self) -> float | None:

@@ -9,8 +9,9 @@ from typing import Any
 import dspy
 from dspy import lm15
 
-from ..data.graded_proofs import POINTS, checked_proofs
+from ..data.graded_proofs import checked_proofs
 from ..data.problems import Problem
+from ..data.proof_scale import POINTS
 from ..metrics.judges.asking import TooLongError
 from ..metrics.judges.proofs import ProofAutoGrader
 from ..modules import judge_file

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from ..metrics.grader import FULL_POINTS
+from ..data.proof_scale import FULL_POINTS
 from ..runtime.usage import total
 from .records import ERROR, Evaluation
 from .verdicts import ORACLE_NOTICE

@@ -9,7 +9,8 @@ from typing import Any, Protocol, TypeVar
 
 import dspy
 
-from ..metrics.grader import FULL_POINTS, Grader
+from ..data.proof_scale import FULL_POINTS
+from ..metrics.grader import Grader
 from ..modules.attempts import Attempt
 from ..runtime.usage import Usage, total
 from .clusters import Cluster, clusters_of

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..data.problems import question_key
+from ..data.proof_scale import FULL_POINTS
 from ..data.variants import KIND, is_variant
 from ..evaluation.records import ERROR, Evaluation, Record
 from ..evaluation.statistics import PairedDifference
-from ..metrics.grader import FULL_POINTS
 from .comparands import Comparand
 
 Pairs = Sequence[tuple[Record, Record]]

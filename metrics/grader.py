@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..data.proof_scale import FULL_POINTS
 from ..runtime.extraction import extract_answer, read_gold
 from . import symbolic
 from .equivalence import compare, is_readable
 
 Status = Literal["right", "wrong", "no_answer", "cut_off", "timed_out", "unreadable_gold", "error"]
 
-FULL_POINTS = 7
 
 ANSWER_GRADERS = ("rules", "judge", "cascade")
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..data.proof_scale import FULL_POINTS
 from ..evaluation.records import Record
-from ..metrics.grader import FULL_POINTS
 from ..modules.strategy import Strategy
 from .costs import Cost
 from .racing import ByDepth, Course, trails

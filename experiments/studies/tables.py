@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 
+from ...data.proof_scale import FULL_POINTS
 from ...evaluation.records import GROUPINGS, Evaluation
 from ...evaluation.statistics import ALPHA
-from ...metrics.grader import FULL_POINTS
 from ...optimizers.costs import SAME_COST, Cost
 from ..breakdown import cost_per_100
 from ..layout import aligned, number, percent, span, wrapped

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import dspy
 
-from ...data.graded_proofs import FULL_MARKS, POINTS, SPELLINGS
 from ...data.problems import question_key
+from ...data.proof_scale import FULL_POINTS, POINTS, SPELLINGS
 from ...runtime.errors import InputError
 from ...runtime.model_spec import ModelSpec
 from ...signatures.proof_grading import PROOF_IS_DATA, PROOF_REQUEST, GradeProof
@@ -116,7 +116,7 @@ class ProofMetric(JudgedMetric):
         problem = example.get("question") or example.get("problem")
         graded = self.judge(problem, prediction.solution, example.get("solution"), example.get("guidelines"))
         short: Status = "cut_off" if prediction.get("cut_off") else "wrong"
-        return Verdict("right" if graded.points == FULL_MARKS else short, graded.label, graded.reason, graded.points)
+        return Verdict("right" if graded.points == FULL_POINTS else short, graded.label, graded.reason, graded.points)
 
     def models(self) -> list[dspy.BaseLM]:
         return [self.judge.active_lm()]
