@@ -22,7 +22,8 @@ from .answers import Answers
 from .catalog import find_study, text_of
 from .cells import Job, Kind
 from .choice import choose
-from .grading import JudgeTrials, estimate_judge, metric_for
+from .grading import estimate_judge, metric_for
+from .judge_trials import JudgeTrials
 from .samples import Sample, load_samples
 from .steps import Steps
 from .study_file import REFERENCE, ProgramEntry, read_study

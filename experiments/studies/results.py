@@ -11,7 +11,7 @@ from ...runtime.usage import Usage
 from ..breakdown import SymbolicLoss, symbolic_loss
 from ..comparable import accuracies_without_errors
 from .cells import Cell, pooled
-from .grading import Agreement
+from .judge_trials import Agreement
 from .plan import StudyPlan
 
 if TYPE_CHECKING:
