@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,7 +13,7 @@ from ..evaluation.stored import StoredRun, open_run
 from ..runtime.errors import InputError, ReflectuneError
 from .breakdown import cost_per_100, seconds_per_problem
 
-_ORACLE = " (oracle)"
+ORACLE_MARK = " (oracle)"
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def read_comparand(source: object, place: int, label: str = "") -> Comparand:
         with suppress(ReflectuneError):
             return _described(open_run(source.run_id), source, label)
     name = label or f"run {place}"
-    return Comparand(name, source, name + _ORACLE * source.oracle, data=_data_of(source), origin=Origin(label))
+    return Comparand(name, source, name + ORACLE_MARK * source.oracle, data=_data_of(source), origin=Origin(label))
 
 
 def _described(run: StoredRun, result: Evaluation, label: str) -> Comparand:
@@ -95,7 +94,7 @@ def _described(run: StoredRun, result: Evaluation, label: str) -> Comparand:
     if params.get("depth", "0") != "0":
         parts += [f"depth {params['depth']}"]
         parts += [f"{params['gate']} gate"] if params.get("gate", "None") not in ("oracle", "None") else []
-    program = ", ".join(["tuned " * bool(tuned_on) + parts[0], *parts[1:]]) + _ORACLE * result.oracle
+    program = ", ".join(["tuned " * bool(tuned_on) + parts[0], *parts[1:]]) + ORACLE_MARK * result.oracle
     model = saved.get("model") or {}
     options = {name.removeprefix("model_"): value for name, value in params.items() if name.startswith("model_")}
     options |= {name: params[name] for name in ("api_base", "seed") if name in params}
@@ -127,48 +126,3 @@ def _chosen_by(run: StoredRun) -> str | None:
     if sweep is None or run.metrics.get("accuracy") != sweep.metrics.get("accuracy"):
         return None
     return "sweep" if len(sweep.table("trials.json") or sweep.children()) > 1 else None
-
-
-def told_apart(groups: Sequence[Sequence[Comparand]]) -> list[list[Comparand]]:
-    """Each group's runs, with names that say no more than it takes to tell them apart. A group shares its problems."""
-    runs = [(index, run) for index, group in enumerate(groups) for run in group]
-    models = _telling((run.model, (index, run.program), run.origin.model_options) for index, run in runs)
-    runs = [(i, replace(run, model=_detailed(run.model, run.origin.model_options, models))) for i, run in runs]
-    programs = _telling((run.program, (index, run.model), run.origin.settings) for index, run in runs)
-    runs = [(i, replace(run, program=_detailed(run.program, run.origin.settings, programs))) for i, run in runs]
-
-    has_models = len({run.model for _, run in runs}) > 1
-    named: list[list[Comparand]] = [[] for _ in groups]
-    for index, run in runs:
-        given = run.origin.given_label and run.origin.given_label + _ORACLE * run.result.oracle
-        label = given or run.program + f" on {run.model}" * (has_models and bool(run.model))
-        named[index].append(replace(run, label=label))
-    return [_numbered(group) for group in named]
-
-
-def _telling(runs: Iterable[tuple[str, Hashable, Mapping[str, str]]]) -> dict[str, list[str]]:
-    """For each name, the details that differ between its runs where all else is the same."""
-    alike: defaultdict[tuple[str, Hashable], list[Mapping[str, str]]] = defaultdict(list)
-    for name, rest, details in runs:
-        alike[name, rest].append(details)
-    telling: defaultdict[str, list[str]] = defaultdict(list)
-    for (name, _), each in alike.items():
-        keys = sorted({key for details in each for key in details if len({d.get(key) for d in each}) > 1})
-        # The digest of the prompts changes with most settings, and says less than any of them.
-        keys = [key for key in keys if key != "prompts"] or keys
-        telling[name] += [key for key in keys if key not in telling[name]]
-    return telling
-
-
-def _detailed(name: str, details: Mapping[str, str], telling: Mapping[str, list[str]]) -> str:
-    return ", ".join([name, *(f"{key} {details[key]}" for key in telling[name] if key in details)])
-
-
-def _numbered(group: list[Comparand]) -> list[Comparand]:
-    labels = [run.label for run in group]
-    return [
-        replace(run, label=f"{run.label} #{labels[: place + 1].count(run.label)}")
-        if labels.count(run.label) > 1
-        else run
-        for place, run in enumerate(group)
-    ]

@@ -1,9 +1,8 @@
 """Comparing runs: problem by problem where they share problems, and by rank over models and data sets."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from ..evaluation.records import ERROR, Evaluation, by_problem
@@ -12,7 +11,8 @@ from ..evaluation.verdicts import verdict
 from ..runtime.errors import InputError
 from .breakdown import SymbolicLoss, symbolic_loss
 from .comparable import accuracies_without_errors, by_shared_problems, no_shared_problems
-from .comparands import Comparand, read_comparand, told_apart
+from .comparand_names import told_apart
+from .comparands import Comparand, read_comparand
 from .compare_cautions import Caution, cautions
 from .rank_grid import Cell, grid_table, require_ranked
 from .ranks import RankTest, rank_test
@@ -118,7 +118,7 @@ def compare(
     if len(sources) < 2:
         raise InputError(f"A comparison needs at least two runs, the baseline first; got {len(sources)}.")
     read = [read_comparand(source, place, label) for place, (label, source) in enumerate(sources, start=1)]
-    groups = told_apart(_with_data_named(by_shared_problems(read, common)))
+    groups = told_apart(by_shared_problems(read, common))
     losses, drops = list(_losses(groups)), list(variant_drops(groups))
     notes = list(cautions(groups, drops))
 
@@ -144,14 +144,6 @@ def _labelled(runs: Iterable[object]) -> Iterator[tuple[str, object]]:
             yield from ((str(label), source) for label, source in each.items())
         else:
             yield from (("", source) for source in (each if isinstance(each, list | tuple) else [each]))
-
-
-def _with_data_named(groups: list[list[Comparand]]) -> list[list[Comparand]]:
-    """One name for each group's problems, and no two alike."""
-    names = [next((run.data for run in group if run.data), "unnamed problems") for group in groups]
-    counts = Counter(names)
-    names = [f"{name} #{names[: i + 1].count(name)}" if counts[name] > 1 else name for i, name in enumerate(names)]
-    return [[replace(run, data=name) for run in group] for name, group in zip(names, groups, strict=True)]
 
 
 def _pairs(groups: Sequence[Sequence[Comparand]]) -> list[Pair]:
