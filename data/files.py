@@ -1,6 +1,5 @@
 """Problems from a user's file, or from the rows of a data set on the hub."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 from ..runtime import progress
 from ..runtime.errors import InputError
 from ..runtime.extraction import read_answer
-from .problems import Problem, make_problem
+from .problems import Problem, make_problem, without_calculator_notes
 from .tables.answers import Answers
 from .tables.columns import Column, find_column, missing_column, ranked_keys
 from .tables.grid import without_empty_rows
@@ -71,7 +70,7 @@ def _problems(table: Table, columns: Columns) -> list[Problem]:
         if not (solution if are_proofs else answer):
             raise _lacking(table, row, "solution" if are_proofs else "answer")
         if not are_proofs:
-            solution = re.sub(r"<<[^<>]*>>", "", solution.partition("####")[0]).strip()  # GSM8K's calculator notes
+            solution = without_calculator_notes(solution.partition("####")[0])
         details = {"solution": solution} if solution else {}
         details |= {field: text for field, name in groupings.items() if (text := text_of(row.cells.get(name)).strip())}
         details |= {field: text for field, column in links.items() if (text := column.text(row))}

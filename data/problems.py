@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -15,6 +16,11 @@ def make_problem(id: str, question: str, answer: str | None, **details: Any) -> 
     """A problem with no final answer, such as a proof, has no `answer` field."""
     gold = {} if answer is None else {"answer": answer}
     return dspy.Example(id=id, question=question, **gold, **details).with_inputs("question")
+
+
+def without_calculator_notes(working: str) -> str:
+    """GSM8K's solutions note each calculation, as in <<3*4=12>>."""
+    return re.sub(r"<<[^<>]*>>", "", working).strip()
 
 
 def question_key(question: str) -> str:

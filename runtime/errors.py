@@ -18,6 +18,10 @@ class ModelError(ReflectuneError):
     """The model cannot be used: its server is unreachable, its key is refused, or its files do not load."""
 
 
+class JudgeError(ReflectuneError):
+    """A judge gave no usable decision on one item. That says nothing of the item, so it is never counted as wrong."""
+
+
 class BudgetExceeded(ReflectuneError):
     """The next call would pass a limit. The command line exits 3.
 
@@ -42,7 +46,3 @@ def require_count(name: str, value: object, minimum: int = 0, maximum: float = m
     if isinstance(value, bool) or not isinstance(value, int) or not minimum <= value <= maximum:
         bounds = f"{minimum} or more" if maximum == math.inf else f"from {minimum} to {maximum}"
         raise InputError(f"{name} must be a whole number, {bounds}; got {value!r}.")
-
-
-class JudgeError(ReflectuneError):
-    """A judge gave no usable decision on one item. That says nothing of the item, so it is never counted as wrong."""

@@ -30,9 +30,8 @@ class ProgramModel:
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """A row for each question. A provider's failure on one is that row's `error`."""
         questions = model_input["question"]
-        if len(questions) == 1 and pd.api.types.is_list_like(
-            questions.iloc[0]
-        ):  # As MLflow passes on {"question": [...]}.
+        # As MLflow passes on {"question": [...]}.
+        if len(questions) == 1 and pd.api.types.is_list_like(questions.iloc[0]):
             questions = pd.Series(list(questions.iloc[0]))
         with _as_mlflow_error(), dspy.context(**self._settings):
             for index, question in enumerate(questions):

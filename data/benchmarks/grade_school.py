@@ -1,6 +1,5 @@
 """GSM8K (Cobbe et al., 2021) and GSM-Symbolic (Mirzadeh et al., 2024)."""
 
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from ...runtime import progress
-from ..problems import Problem, make_problem
+from ..problems import Problem, make_problem, without_calculator_notes
 from .benchmark import Benchmark
 from .folders import Files
 from .hub import Hub
@@ -23,7 +22,7 @@ class _Worked(Record):
 
     def problem(self, id: str, **details: str) -> Problem:
         working, _, answer = self.answer.rpartition("####")
-        if solution := re.sub(r"<<[^<>]*>>", "", working).strip():  # GSM8K's calculator notes
+        if solution := without_calculator_notes(working):
             details["solution"] = solution
         return make_problem(id, self.question, answer.strip(), **details)
 

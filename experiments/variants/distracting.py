@@ -3,17 +3,16 @@
 import re
 
 from ...data.problems import Problem
-from ...metrics.quantities.formulas import blanked, formula_spans, formulas
+from ...metrics.quantities.formulas import formulas
 from ...metrics.quantities.reading import PERCENT, TIMES, quantities, with_what_follows
 from ...modules.attempts import Step
 from ...modules.calling import predictor
 from ...signatures import rewriting
 from .checks import Dropped, asks, content_words, has_relation, require_original, require_unsolved, wording
-from .kind import Kind, Made, gold_of, proposal, without_appendix
+from .kind import Kind, Made, gold_of, proposal, sentence_starts, without_appendix
 
 _LOCAL_TOKENS = 64
 _FEWEST_WORDS, _MOST_WORDS = 3, 50
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[MD][rs])(?<!\bMrs)(?<!\bSt)[.?!][\"')]?\s+(?=[A-Z])")
 _POINTING_BACK = re.compile(r"(?i)\b(?:them|these|those|rest|remaining|left|each|total|altogether|free|discount)\b")
 _PRONOUN = re.compile(r"(?i)\b(?:he|she|it|they|him|his|her|its|them|their|this|that|these|those)\b")
 _CALENDAR = re.compile(r"(?i)\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun|week|holi)days?|weekends?|leap)\b")
@@ -61,10 +60,6 @@ class Distracting(Kind):
         )
         stop = "" if re.search(r"[.!][\"')]?$", detail) else "."
         return Made(f"{question[:at]}{detail}{stop} {question[at:]}")
-
-
-def sentence_starts(text: str) -> list[int]:
-    return [0, *(match.end() for match in _SENTENCE_END.finditer(blanked(text, formula_spans(text))))]
 
 
 def _may_matter(detail: str, question: str) -> bool:

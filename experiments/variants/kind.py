@@ -6,12 +6,14 @@ from typing import ClassVar, NamedTuple
 import dspy
 
 from ...data.problems import Problem
+from ...metrics.quantities.formulas import blanked, formula_spans
 from ...modules.attempts import Step
 from ...modules.calling import SAMPLE_TEMPERATURE, Draw, call
 from .checks import Dropped
 
 # A multiple-choice problem's options, or a closing diagram.
 _APPENDIX = re.compile(r"\s*\n\(?A[).:] .*\n\(?B[).:] .*|\s*\[asy\](?:(?!\[/asy\]).)*\[/asy\]\s*\Z", re.DOTALL)
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[MD][rs])(?<!\bMrs)(?<!\bSt)[.?!][\"')]?\s+(?=[A-Z])")
 _PREAMBLE = re.compile(r"(?i)\A(?:(?:sure|certainly|here)\b[^\n]{0,80}:\s*\n|\**(?:\w+ )?(?:question|problem)\**:\**)")
 
 
@@ -66,6 +68,10 @@ def without_appendix(question: str) -> tuple[str, str]:
     """The problem's own words, and what follows them and must stay as it is."""
     match = _APPENDIX.search(question)
     return (question[: match.start()], match[0]) if match and match.start() else (question, "")
+
+
+def sentence_starts(text: str) -> list[int]:
+    return [0, *(match.end() for match in _SENTENCE_END.finditer(blanked(text, formula_spans(text))))]
 
 
 def gold_of(problem: Problem) -> str:

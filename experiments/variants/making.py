@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import dspy
 from dspy import lm15
 
+from ...data.files import read_problems
 from ...data.problems import Problem
 from ...data.splits import distinct
 from ...data.tables.writing import require_destination
@@ -181,8 +182,6 @@ def _chosen(wanted: str | Iterable[str] | None, seed: int, has_proofs: bool) -> 
 
 def _require_not_the_source(path: Path, problems: Sequence[Problem]) -> None:
     """A problem knows only the name of its file, so the file's content decides."""
-    from ...data.files import read_problems
-
     if path.exists() and any(str(each.get("source")).startswith(path.name) for each in problems):
         with suppress(InputError):
             held = {each.question for each in read_problems(path)}

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ...metrics.quantities.givens import implied, stated
-from ...metrics.quantities.reading import DIGITS
+from ...metrics.quantities.reading import DIGITS, read_digits
 
 # Not an exponent, an index, a time of day, part of a fraction or of a word, or the count of a scale such as million.
 _FREE = re.compile(
@@ -56,7 +56,7 @@ def changeable(question: str) -> list[Numeral]:
     counts, known = stated(question), implied(question) - {Fraction(2)}
     numerals = []
     for match in _FREE.finditer(question):
-        value = Fraction(match[0].replace(",", ""))
+        value = read_digits(match[0])
         if counts[value] == 1 and value not in known and len(match[0]) <= 15:
             is_percentage = bool(re.match(r" ?(?:\\?%|per ?cent)", question[match.end() :]))
             numerals.append(Numeral(match.start(), match[0], value, is_percentage))

@@ -5,8 +5,7 @@ from ...modules.attempts import Step
 from ...modules.calling import predictor
 from ...signatures import rewriting
 from .checks import Dropped, asks, require_original, require_same_quantities, require_same_story, require_unsolved
-from .distracting import sentence_starts
-from .kind import Kind, Made, gold_of, proposal, without_appendix
+from .kind import Kind, Made, gold_of, proposal, sentence_starts, without_appendix
 
 
 class Paraphrasing(Kind):

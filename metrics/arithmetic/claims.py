@@ -5,7 +5,7 @@ import re
 from ...runtime.extraction.units import SCALES
 
 _REACH = 300
-_SCALES = SCALES | {"dozen": 12, "cent": 100, "percent": 100, "percentage": 100}
+_SCALES = SCALES | {"cent": 100, "percent": 100, "percentage": 100}
 
 _OTHER_ARITHMETIC = re.compile(
     r"(?i)\bmod(?:ulo|ular|ulus)?\b|\\[pb]mod|\\equiv|≡|congruen|residue|\bbases?[- ]+(?:\$|\\\( ?)?"

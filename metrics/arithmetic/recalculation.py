@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 
 from ..quantities.givens import stated
-from ..quantities.reading import DIGITS
+from ..quantities.reading import DIGITS, read_digits
 from .check import LONGEST_STEP, check_arithmetic, repaired
 
 _NUMBER = re.compile(rf"(?<![\w.])(?:{DIGITS})")
@@ -30,21 +30,17 @@ def recalculated(question: str, solution: str, answer: str) -> tuple[str, str]:
         for slip in slips:
             if not (_NUMBER.fullmatch(slip.stated) and _NUMBER.fullmatch(slip.value)):
                 return solution, answer
-            wrong = _value(slip.stated)
+            wrong = read_digits(slip.stated)
             if wrong in taken:
                 return solution, answer
             corrections[wrong] = slip.value
             step = _carried(repaired(step), corrections)
         if slips and check_arithmetic(step):
             return solution, answer
-        taken |= set(map(_value, _NUMBER.findall(step)))
+        taken |= set(map(read_digits, _NUMBER.findall(step)))
         steps.append(step)
     return "".join(steps), _carried(answer, corrections)
 
 
 def _carried(text: str, corrections: dict[Fraction, str]) -> str:
-    return _NUMBER.sub(lambda number: corrections.get(_value(number[0]), number[0]), text)
-
-
-def _value(digits: str) -> Fraction:
-    return Fraction(digits.replace(",", ""))
+    return _NUMBER.sub(lambda number: corrections.get(read_digits(number[0]), number[0]), text)

@@ -58,7 +58,6 @@ class Link:
     """One relation of a chain. In a chain, each link's `left` is the `right` of the link before."""
 
     left: Side
-    relation: Token
     right: Side
 
 
@@ -83,7 +82,7 @@ def chains_of(tokens: list[Token]) -> Iterator[Chain]:
         left = links[-1].right if links else _left_side(before, follows_relation=index > 0)
         right = _right_side(after) if left else None
         if left and right:
-            links.append(Link(left, tokens[cuts[index + 1]], right))
+            links.append(Link(left, right))
         elif links:
             yield Chain(links, is_named)
             links = []

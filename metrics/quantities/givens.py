@@ -5,7 +5,7 @@ from collections import Counter
 from fractions import Fraction
 
 from .formulas import formula_spans
-from .reading import DIGITS, ORDINAL, PERCENT, quantities
+from .reading import DIGITS, ORDINAL, PERCENT, quantities, read_digits
 
 # What a solver knows without being told, where the question has one of these words.
 _KNOWN = {
@@ -34,10 +34,10 @@ def stated(question: str) -> Counter[Fraction]:
     """Every number in the question, without its sign."""
     counts = Counter(abs(each.value) for each in quantities(question).elements())
     inside = (question[start:end] for start, end in formula_spans(question))
-    in_formulas = Counter(Fraction(each.replace(",", "")) for text in inside for each in re.findall(DIGITS, text))
-    in_digits = Counter(Fraction(each.replace(",", "")) for each in re.findall(DIGITS, question))
+    in_formulas = Counter(read_digits(each) for text in inside for each in re.findall(DIGITS, text))
+    in_digits = Counter(read_digits(each) for each in re.findall(DIGITS, question))
     # A number on its own in LaTeX is both a quantity and in a formula, and is written once.
-    lone = Counter(Fraction(each.replace(",", "")) for each in re.findall(rf"\$({DIGITS})\$", question))
+    lone = Counter(read_digits(each) for each in re.findall(rf"\$({DIGITS})\$", question))
     return (counts + (in_formulas - lone)) | in_digits
 
 

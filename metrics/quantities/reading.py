@@ -49,6 +49,11 @@ class Quantity(NamedTuple):
     unit: str = ""
 
 
+def read_digits(digits: str) -> Fraction:
+    """The value of a match of `DIGITS`."""
+    return Fraction(digits.replace(",", ""))
+
+
 def quantities(text: str) -> Counter[Quantity]:
     """Those outside formulas."""
     return Counter(quantity for quantity, _ in with_what_follows(text))
@@ -66,7 +71,7 @@ def _read(match: re.Match[str]) -> Quantity:
     if match["fraction"]:
         value = Fraction(_VULGAR.get(match["fraction"], match["fraction"]))
     elif match["digits"]:
-        value = Fraction(match["digits"].replace(",", "")) * SCALES.get((match["scale"] or "").casefold(), 1)
+        value = read_digits(match["digits"]) * SCALES.get((match["scale"] or "").casefold(), 1)
     elif match["words"]:
         value = Fraction(in_digits(match["words"]))
     elif word := (match["multiple"] or "").casefold():
