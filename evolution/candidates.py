@@ -12,9 +12,9 @@ from ..data.tables.encodings import decode
 from ..runtime.errors import InputError
 from .task import Candidate, InvalidCandidate
 
-MOST_BYTES, MOST_VALUES, DEEPEST = 4_000_000, 100_000, 20
+_MOST_BYTES, _MOST_VALUES, _DEEPEST = 4_000_000, 100_000, 20
 _SHOWN_DIGITS = 4
-_TOO_DEEP = f"The candidate is nested more than {DEEPEST} levels deep."
+_TOO_DEEP = f"The candidate is nested more than {_DEEPEST} levels deep."
 _BRACKET = re.compile(r"[\[\]{}]")
 _BRACKET_OR_STRING = re.compile(r'[\[\]{}]|"(?:[^"\\\n]|\\.)*"')
 _COMMENT = re.compile(r"(?://|#)[^\n\"']*$", re.MULTILINE)
@@ -26,13 +26,13 @@ _GAP = re.compile(r"(?<=[\d.\]])\s+(?=[-\d\[])")
 
 def plain(data: object) -> Candidate:
     """A copy in JSON's own types, or `InvalidCandidate`. Tuples and arrays become lists."""
-    left = MOST_VALUES
+    left = _MOST_VALUES
 
     def copied(value: Any, depth: int) -> Any:
         nonlocal left
         if (left := left - 1) < 0:
-            raise InvalidCandidate(f"The candidate has more than {MOST_VALUES:,} values.")
-        if depth > DEEPEST:
+            raise InvalidCandidate(f"The candidate has more than {_MOST_VALUES:,} values.")
+        if depth > _DEEPEST:
             raise InvalidCandidate(_TOO_DEEP)
         value = value.tolist() if hasattr(value, "tolist") else value
         if isinstance(value, list | tuple):
@@ -53,11 +53,11 @@ def plain(data: object) -> Candidate:
 def read_file(path: Path) -> Candidate:
     try:
         with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
+            content = file.read(_MOST_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if len(content) > MOST_BYTES:
-        raise InvalidCandidate(f"The file has more than {MOST_BYTES:,} bytes.")
+    if len(content) > _MOST_BYTES:
+        raise InvalidCandidate(f"The file has more than {_MOST_BYTES:,} bytes.")
     if not (text := decode(content, str(path), allow_windows=False)).strip():
         raise InvalidCandidate("The file is empty.")
     try:

@@ -10,7 +10,7 @@ from .population import MODEL_OPERATORS, Birth, Credit, Epoch, Improvement, Memb
 from .task import Objective
 
 # A population may idle for this many generations, or for as many as it took to get where it is.
-PATIENCE = 10
+_PATIENCE = 10
 # Smaller gains than these shares are polish, which does not keep a population from starting afresh.
 _SCORE_GAIN, _VOLUME_GAIN = 1e-5, 1e-3
 # A gain below this share of the score may be rounding, so no operator is credited with it as an improvement.
@@ -146,6 +146,6 @@ def _judged(state: State, objectives: Sequence[Objective], may_restart: bool) ->
     is_wider = len(objectives) > 1 and volume > epoch.hypervolume * (1 + _VOLUME_GAIN)
     if epoch.best is None or best > epoch.best + _SCORE_GAIN * abs(epoch.best) or is_wider:
         return replace(state, epoch=Epoch(epoch.began, generation, best, max(volume, epoch.hypervolume)))
-    if may_restart and generation - epoch.gained >= max(PATIENCE, epoch.gained - epoch.began):
+    if may_restart and generation - epoch.gained >= max(_PATIENCE, epoch.gained - epoch.began):
         return replace(state, population=(), epoch=Epoch(state.generation), restarts=state.restarts + 1)
     return state

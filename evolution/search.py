@@ -16,7 +16,7 @@ from .population import MODEL_OPERATORS, Birth, Member, State
 from .settings import BARREN_GENERATIONS, Limits, Settings
 from .task import InvalidCandidate, Task
 
-FINALISTS = 3
+_FINALISTS = 3
 _SAVE_SECONDS = 2
 # For the plots and MLflow, after the search.
 _REPORT_SECONDS = 12
@@ -79,7 +79,7 @@ class Search:
                 refusal = score
                 continue
             scores.append((score, member))
-            if len(scores) == FINALISTS:
+            if len(scores) == _FINALISTS:
                 break
         for score, member in sorted(scores, key=lambda pair: -signed(pair[0], self._task.objectives[0])):
             try:
@@ -186,7 +186,7 @@ class Search:
             return max(self._origin + allowed, self._patient_until)
         if not self._certified:
             self._certify(sample)  # To learn how long that takes.
-        reserve = 1.5 * ((FINALISTS + 1) * self._certifying + self._breeding) + min(_REPORT_SECONDS, allowed / 4)
+        reserve = 1.5 * ((_FINALISTS + 1) * self._certifying + self._breeding) + min(_REPORT_SECONDS, allowed / 4)
         return self._origin + allowed - reserve
 
     def _certify(self, member: Member) -> float | InvalidCandidate:

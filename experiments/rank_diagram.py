@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from ..runtime.errors import unknown_name
 
-FORMATS = ("svg", "png", "pdf")
+_FORMATS = ("svg", "png", "pdf")
 _INK, _BAR = "#222222", "#0b6bcb"
 _LONGEST_NAME = 60
 _INCHES_A_LINE = 0.27
@@ -25,8 +25,8 @@ def draw(
     ranks: Mapping[str, float], groups: Sequence[Sequence[str]], critical: float, n: int, p_value: float, format: str
 ) -> bytes:
     """`ranks` has the best first. Heights are in lines of text, down from the axis."""
-    if format not in FORMATS:
-        raise unknown_name("picture format", format, FORMATS)
+    if format not in _FORMATS:
+        raise unknown_name("picture format", format, _FORMATS)
     k, half = len(ranks), math.ceil(len(ranks) / 2)
     top = 1 + 0.45 * len(groups)
     bottom = top + half + 0.4

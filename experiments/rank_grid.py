@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..runtime.errors import InputError, unknown_name
 
-RANKED = ("strategies", "models")
+_RANKED = ("strategies", "models")
 _MOST_LISTED = 6
 
 
@@ -21,8 +21,8 @@ class Cell(NamedTuple):
 
 
 def require_ranked(ranked: str | None) -> None:
-    if ranked is not None and ranked not in RANKED:
-        raise unknown_name("thing to rank", ranked, RANKED)
+    if ranked is not None and ranked not in _RANKED:
+        raise unknown_name("thing to rank", ranked, _RANKED)
 
 
 def grid_table(scores: Sequence[tuple[Cell, float]], ranked: str) -> dict[str, list[float]]:

@@ -10,7 +10,7 @@ from ..runtime.extraction.markup import LONGEST_ANSWER
 from ..runtime.extraction.question import Question
 from ..runtime.extraction.units import SCALES, UNIT, Unit, read_unit
 
-ROUNDED_DIGITS = 6
+_ROUNDED_DIGITS = 6
 
 _NUMBER = re.compile(
     r"""(?P<sign>[-+]?)(?:
@@ -134,7 +134,7 @@ def same_number(gold: str, answer: str, question: Question) -> bool | None:
             for factor in conversions(ours, theirs, question):
                 if expected == given * factor:
                     return True
-                if is_rounding(theirs.amount, expected / factor) or is_rounding(ours.amount, given * factor):
+                if _is_rounding(theirs.amount, expected / factor) or _is_rounding(ours.amount, given * factor):
                     return True
     return False
 
@@ -149,7 +149,7 @@ def _readings(text: str) -> list[Measure]:
     return [Measure(str(total / unit.size), unit) for unit in units]
 
 
-def rounding_of(amount: str, digits: int = ROUNDED_DIGITS) -> tuple[Fraction, Fraction] | None:
+def rounding_of(amount: str, digits: int = _ROUNDED_DIGITS) -> tuple[Fraction, Fraction] | None:
     """For a decimal with `digits` significant digits: its value, and how far off a number that rounds to it may be."""
     number = _NUMBER.fullmatch(amount) if len(amount) <= LONGEST_ANSWER else None
     whole, _, decimals = (number["decimal"] or "").partition(".") if number else ("", "", "")
@@ -159,7 +159,7 @@ def rounding_of(amount: str, digits: int = ROUNDED_DIGITS) -> tuple[Fraction, Fr
     return value, Fraction(10) ** (int(number["exponent"] or number["power"] or 0) - len(decimals)) / 2
 
 
-def is_rounding(amount: str, exact: Fraction) -> bool:
+def _is_rounding(amount: str, exact: Fraction) -> bool:
     """Only a number with no finite decimal form needs rounding."""
     rounding = rounding_of(amount) if "." in amount else None
     if rounding is None or has_finite_decimals(exact.denominator):

@@ -11,7 +11,7 @@ from .budget import limits_tokens
 from .diagnosis import said
 from .plain_requests import altered
 
-OLD_CAP, NEW_CAP = "max_tokens", "max_completion_tokens"
+_OLD_CAP, _NEW_CAP = "max_tokens", "max_completion_tokens"
 
 # Temperature is last: of two options that a server will not take together, it is the one that programs rely on.
 _DROPPABLE = ("top_p", "top_k", "frequency_penalty", "presence_penalty", "seed", "stop", "temperature")
@@ -38,7 +38,7 @@ class Quirks:
         if not (url and isinstance(lm.engine, str) and lm.model.startswith("openai/") and lm.model_type == "chat"):
             return cls()
         is_openai = (urlsplit(url).hostname or "").endswith(_OPENAI_HOSTS)
-        return cls(cap_names=(NEW_CAP,) if is_openai else (NEW_CAP, OLD_CAP))
+        return cls(cap_names=(_NEW_CAP,) if is_openai else (_NEW_CAP, _OLD_CAP))
 
     def applied_to(self, call: PreparedCall, **options: float) -> PreparedCall:
         request = call.request
@@ -53,7 +53,7 @@ class Quirks:
         if type(error) is not dspy.LMInvalidRequestError:
             return self
         if not words and len(self.cap_names) > 1 and (call.request.config.max_tokens or limits_tokens()):
-            return replace(self, cap_names=(OLD_CAP,))  # DSPy loses the words of an error that has no envelope.
+            return replace(self, cap_names=(_OLD_CAP,))  # DSPy loses the words of an error that has no envelope.
         if not _REFUSAL.search(words):
             return self
         for name in _DROPPABLE:
@@ -61,7 +61,7 @@ class Quirks:
             if is_sent and re.search(rf"\b{name.replace('_', '_?')}(?:_sequences)?\b", words, re.IGNORECASE):
                 return replace(self, dropped=self.dropped | {name})
         if self.cap_names and (named := re.search("|".join(self.cap_names), words)):
-            return replace(self, cap_names=(NEW_CAP if named[0] == OLD_CAP else OLD_CAP,))
+            return replace(self, cap_names=(_NEW_CAP if named[0] == _OLD_CAP else _OLD_CAP,))
         return self
 
 
@@ -71,8 +71,8 @@ def with_cap_named(call: PreparedCall) -> PreparedCall:
     It must follow the choice of engine: DSPy's own client sends this extension, but would not be chosen for it.
     """
     config, names = call.request.config, call.options.get(_CAP_NAMES, ())
-    if config.max_tokens is None or OLD_CAP not in names:
+    if config.max_tokens is None or _OLD_CAP not in names:
         return call
-    extensions = {**(config.extensions or {}), OLD_CAP: config.max_tokens}
-    config = altered(config, max_tokens=config.max_tokens if NEW_CAP in names else None, extensions=extensions)
+    extensions = {**(config.extensions or {}), _OLD_CAP: config.max_tokens}
+    config = altered(config, max_tokens=config.max_tokens if _NEW_CAP in names else None, extensions=extensions)
     return replace(call, request=altered(call.request, config=config))

@@ -16,7 +16,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from .environment import state_folder
 from .errors import InputError, ReflectuneError
 
-VARIABLE = "REFLECTUNE_STORAGE"
+_VARIABLE = "REFLECTUNE_STORAGE"
 _SETTING = "reflectune_storage"
 _SETUP_LOCK, _LEDGER_LOCK = 0x7265666C_0000, 0x7265666C_0001
 
@@ -34,7 +34,7 @@ def shared_url() -> sql.URL | None:
     """None if state is kept in the state folder. As text, the URL hides its password."""
     if url := dspy.settings.get(_SETTING):
         return sql.make_url(url)
-    return _from_environment(text) if (text := os.getenv(VARIABLE)) else None
+    return _from_environment(text) if (text := os.getenv(_VARIABLE)) else None
 
 
 @contextmanager

@@ -23,11 +23,11 @@ _CONSTANTS = {"e", "i"}
 def is_settled(verdict: Verdict, gold: str, question: str) -> bool:
     """The rules are sure of "equal". Their "different" holds only if they understand both sides."""
     if verdict.status == "wrong":
-        return is_plain(read_gold(gold, question), question) and is_plain(verdict.extracted, question)
+        return _is_plain(read_gold(gold, question), question) and _is_plain(verdict.extracted, question)
     return verdict.status in ("right", "cut_off")
 
 
-def is_plain(answer: str, question: str) -> bool:
+def _is_plain(answer: str, question: str) -> bool:
     """A quantity, an option, yes or no, or mathematics in the problem's own symbols."""
     text = as_mathematics(normalised(answer))
     if read_number(read_measure(text).amount) is not None or plain(text).lower() in ("yes", "no", "true", "false"):

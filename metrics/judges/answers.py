@@ -43,7 +43,7 @@ class AnswerAutoGrader(dspy.Module):
             self.grader,
             inputs,
             fenced=["student_solution"],
-            read=read_decision,
+            read=_read_decision,
             rule=SOLUTION_IS_DATA,
             request=ANSWER_REQUEST,
         )
@@ -106,7 +106,7 @@ def as_case(
     return dspy.Example(question=question, answer=gold), prediction
 
 
-def read_decision(line: str) -> bool | None:
+def _read_decision(line: str) -> bool | None:
     return _DECISIONS[found[1]] if (found := _DECISION.match(line)) else None
 
 

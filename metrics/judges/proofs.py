@@ -15,7 +15,7 @@ from .asking import ask, checked_model, model_of
 from .metric import JudgedMetric, stripped
 
 ROLE = "grader"
-EMPTY = "The proof is empty."
+_EMPTY = "The proof is empty."
 
 _WORDS = SPELLINGS | {str(points): label for label, points in POINTS.items()}
 _ONE = rf"({'|'.join(sorted(_WORDS, key=len, reverse=True))})(?: ?/ ?7| out of 7)?(?: points?)?"
@@ -53,7 +53,7 @@ class ProofAutoGrader(dspy.Module):
         if not isinstance(problem, str) or not problem.strip():
             raise InputError(f"A proof is graded against its problem's text; got {problem!r}.")
         if not (proof := stripped(proof)):
-            return dspy.Prediction(points=0, label="incorrect", reason=EMPTY)
+            return dspy.Prediction(points=0, label="incorrect", reason=_EMPTY)
         # An exemplar about this very problem would be a reference solution, or this proof's own grade.
         asked = question_key(problem)
         demos = [demo for demo in self.grader.demos if question_key(demo.get("problem", "")) != asked]
@@ -112,7 +112,7 @@ class ProofMetric(JudgedMetric):
         if "solution" not in prediction:
             raise InputError("The proof to grade is the prediction's `solution`, and this program returns none.")
         if not stripped(prediction.solution):
-            return Verdict("cut_off" if prediction.get("cut_off") else "no_answer", "", EMPTY, 0)
+            return Verdict("cut_off" if prediction.get("cut_off") else "no_answer", "", _EMPTY, 0)
         problem = example.get("question") or example.get("problem")
         graded = self.judge(problem, prediction.solution, example.get("solution"), example.get("guidelines"))
         short: Status = "cut_off" if prediction.get("cut_off") else "wrong"

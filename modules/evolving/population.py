@@ -14,7 +14,7 @@ from ..calling import SAMPLE_TEMPERATURE, Draw
 from .evaluators import CONCURRENCY, Ask, Evaluators, Scored
 from .paths import Path
 
-OBJECTIVES = ("accuracy", "coherence", "efficiency")
+_OBJECTIVES = ("accuracy", "coherence", "efficiency")
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def describe(path: Path, scored: Scored | None) -> dict[str, Any]:
         "id": path.id,
         "answer": path.answer,
         "steps": list(path.steps),
-        "objectives": dict(zip(OBJECTIVES, values or [None] * len(OBJECTIVES), strict=True)),
+        "objectives": dict(zip(_OBJECTIVES, values or [None] * len(_OBJECTIVES), strict=True)),
         "generation": path.generation,
         "operator": path.operator,
         "parents": list(path.parents),

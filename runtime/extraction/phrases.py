@@ -39,7 +39,7 @@ def read_phrase(phrase: str, question: Question, bold: Sequence[str] = ()) -> st
     spans = list(math_spans(phrase))
     if len(spans) == 1 and spans[0][:2] == (0, len(phrase)):
         return result_of(spans[0][2])
-    if is_mathematics(phrase):
+    if _is_mathematics(phrase):
         return result_of(phrase) if re.search(r"[^\W_]|[∞∅]", phrase) else ""
     if _DESCRIPTION.match(phrase):
         return phrase if re.search(r"except|exclud|≠|\\ne", phrase) else _REASON.sub("", phrase)
@@ -52,7 +52,7 @@ def read_phrase(phrase: str, question: Question, bold: Sequence[str] = ()) -> st
     return spans[-1][2] if spans and len(phrase.split()) > 4 else _REASON.sub("", phrase)
 
 
-def is_mathematics(phrase: str) -> bool:
+def _is_mathematics(phrase: str) -> bool:
     """Whether `phrase` is one expression, or a list of them, with no prose and no remark in parentheses."""
     return not has_words(phrase) and not re.search(r"\d (?:[a-zL]{1,2}(?:/[a-z]+)?|[NVWJK])$|\d \(.*[\d%]\)$", phrase)
 

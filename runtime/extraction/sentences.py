@@ -149,8 +149,8 @@ def _with_neighbours(sentence: str, mentions: list[Mention], best: int, question
     while last < len(links) and links[last]:
         last += 1
     if first == last:
-        return written(mentions[best], question)
-    members = [written(mention, question, keep_name=True) for mention in mentions[first : last + 1]]
+        return _written(mentions[best], question)
+    members = [_written(mention, question, keep_name=True) for mention in mentions[first : last + 1]]
     return "".join(member + link for member, link in zip(members, [*links[first:last], ""], strict=True))
 
 
@@ -185,7 +185,7 @@ def _opens_a_clause(sentence: str, mention: Mention) -> bool:
     )
 
 
-def written(mention: Mention, question: Question, keep_name: bool = False) -> str:
+def _written(mention: Mention, question: Question, keep_name: bool = False) -> str:
     """The mention as an answer. A unit stays only where it says something that the question does not."""
     text = mention.text
     named = None if keep_name else re.fullmatch(r"(?:[A-Za-z]|(?P<working>[^=,<>]+?)) ?= ?(?P<value>[^=,]+)", text)

@@ -29,7 +29,7 @@ class Limits:
     characters: int = 20_000
 
 
-DEFAULT_LIMITS = Limits()
+_DEFAULT_LIMITS = Limits()
 
 
 @dataclass(frozen=True)
@@ -71,11 +71,11 @@ class Sandbox(ABC):
     # Code that runs without failure only where this sandbox is whole.
     probe: ClassVar[str]
 
-    def run(self, code: str, limits: Limits = DEFAULT_LIMITS) -> Run:
+    def run(self, code: str, limits: Limits = _DEFAULT_LIMITS) -> Run:
         with self.session(limits) as session:
             return session.run(code)
 
-    def session(self, limits: Limits = DEFAULT_LIMITS) -> "Session":
+    def session(self, limits: Limits = _DEFAULT_LIMITS) -> "Session":
         return Session(self, limits)
 
     @abstractmethod
