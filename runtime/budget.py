@@ -232,4 +232,7 @@ def _count(number: float, noun: str) -> str:
 
 
 def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 1 or amount == round(amount, 2) else f"${amount:.6f}".rstrip("0")
+    """At least to the cent. Less than a dollar has up to six places, or as many as two digits need."""
+    places = max(6, 1 - math.floor(math.log10(amount))) if 0 < amount < 1 else 2
+    whole, _, decimals = f"{amount:,.{places}f}".partition(".")
+    return f"${whole}.{decimals.rstrip('0'):0<2}"

@@ -330,6 +330,15 @@ def test_a_named_budget_lives_in_the_storage_in_use(server, postgres):
     assert Budget(name="run").spent.calls == 0
 
 
+@pytest.mark.parametrize(
+    ("limit", "shown"), [(0.1 + 0.2, "$0.30"), (2e-7, "$0.0000002"), (0.00125, "$0.00125"), (1200, "$1,200.00")]
+)
+def test_a_refusal_writes_dollars_in_full(server, limit, shown):
+    with Budget(max_usd=limit), pytest.raises(BudgetExceeded) as refusal:
+        connect(server, price=(1e9, 1e9))("hi")
+    assert f"The limit of {shown} (--max-usd)" in str(refusal.value)
+
+
 def test_a_model_that_cannot_be_bounded_is_refused(server):
     plain = dspy.LM("openai/gpt-4o-mini")
     with Budget(name="only counts"):
