@@ -179,6 +179,8 @@ def ways(train: Sequence[dspy.Example]) -> dict[str, Way]:
         "program, named": partial(_run, NAMED_PROGRAMS),
         "full, reread": partial(_reread, FULL),
         "published, reread": partial(_reread, published[:8]),
+        "four published": partial(_solve, published[:4]),
+        "four others, reread": partial(_reread, published[8:12]),
         "full, restated": _restated,
         "full, hinted": _hinted,
         "compact layer": _compact_layer,
