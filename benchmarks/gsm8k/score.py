@@ -1,0 +1,64 @@
+"""Adds programs' outcomes on the default model, at each depth, to `outcomes.csv`. Rows that it has are not run again.
+
+Usage: python benchmarks/gsm8k/score.py gsm8k|symbolic FILE START:STOP[:STEP] PROGRAM[@DEPTH]...
+
+A program is one of `BASELINES`, the name of a file in `programs/`, or "NAME, voting" for a vote by that one's solver.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import outcomes
+
+from reflectune import LM, MAPS, CoT, Resample, SelfReflection, load, load_problems
+from reflectune.data.problems import Problem
+from reflectune.evaluation.runner import Runner
+from reflectune.modules.strategy import Strategy
+from reflectune.optimizers.controls import voting_for
+
+BASELINES = {
+    "cot": CoT,
+    "self-reflection": SelfReflection,
+    "maps": MAPS,
+    "maps, oracle": lambda: MAPS(gate="oracle"),
+    "resample, oracle": lambda: Resample(gate="oracle"),
+}
+# An interrupted run loses at most this many rows.
+_BATCH = 50
+
+
+def program_named(name: str) -> Strategy:
+    if name.endswith(", voting"):
+        return voting_for(program_named(name.removesuffix(", voting")))
+    return BASELINES[name]() if name in BASELINES else load(Path(__file__).with_name("programs") / f"{name}.json")
+
+
+def scored(data: str, name: str, program: Strategy, problems: dict[int, Problem]) -> Iterator[outcomes.Outcome]:
+    batch = list(problems.values())
+    by_depth = Runner(concurrency=24).run_depths(program.prepared_for(batch), batch, range(program.depth + 1), name)
+    if any(result.errors for result in by_depth.values()):
+        sys.exit("The model failed on some rows, so this batch is not kept. Run the command again.")
+    for depth, result in by_depth.items():
+        for row, record in zip(problems, result.records, strict=True):
+            place = {"data": data, "program": name, "depth": depth, "row": row}
+            yield outcomes.Outcome(**place, answer=record.answer, right=record.correct, **record.usage.counts())
+
+
+def main(data: str, file: str, rows: str, wanted: Sequence[str]) -> None:
+    import dspy
+
+    dspy.configure(lm=LM())
+    problems = load_problems(file)
+    for name, _, depth in (each.partition("@") for each in wanted):
+        program = program_named(name).at_depth(int(depth)) if depth else program_named(name)
+        done = outcomes.read()[data, name, program.depth]
+        missing = [row for row in range(*map(int, rows.split(":"))) if row not in done]
+        for start in range(0, len(missing), _BATCH):
+            made = list(scored(data, name, program, {row: problems[row] for row in missing[start : start + _BATCH]}))
+            known = outcomes.read()
+            outcomes.append(each for each in made if each.row not in known[data, name, each.depth])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:4], sys.argv[4:])
