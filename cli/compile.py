@@ -26,9 +26,13 @@ def command(
     data: opt.Data = "generated",
     out: Annotated[Path, Option(metavar="FILE", help="Where to write the program.")] = Path("program.json"),
     optimizer: Annotated[
-        str,
-        Option(metavar="NAMES", help="reflection, scorer, bootstrap, mipro or gepa; or a chain: gepa,reflection."),
-    ] = "reflection",
+        str | None,
+        Option(
+            metavar="NAMES",
+            help="auto, reflection, variety, scorer, bootstrap, mipro or gepa; or a chain: gepa,reflection. "
+            "The default is auto, or reflection if you choose the program's gate, style, options or file.",
+        ),
+    ] = None,
     teacher: Annotated[
         str | None, Option(metavar="MODEL[@URL]", help="A stronger model, to make exemplars and propose instructions.")
     ] = None,
@@ -106,6 +110,9 @@ def command(
     choice = ProgramChoice(program, gate, gate_samples, depth, style, zero_shot, program_option, grading.proofs)
     models = ModelChoice(lm, api_base, lm_option, seed, fresh, role_lm, {"teacher": teacher} if teacher else {})
     models = grading.among(models)
+    # auto would replace what the user chose.
+    default_optimizer = "auto" if choice.is_plain and not role_lm else "reflection"
+    out = out.expanduser()
     with running(choice, models, spending) as student:
         metric = grading.open(models, student)
         graded_by = grader_figures(metric, [student])
@@ -117,7 +124,7 @@ def command(
             student = student.at_depth(min(student.depth, size.depth))
         plan = Plan(
             Runner(metric, concurrency),
-            optimizers_in(optimizer),
+            optimizers_in(default_optimizer if optimizer is None else optimizer),
             size.trials,
             size.max_exemplars,
             size.tune_solver,

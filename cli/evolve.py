@@ -134,7 +134,7 @@ def command(
 
     model = ModelChoice(lm, api_base, lm_option, seed, fresh)
     # A model is opened for a program. The search has none, so the plainest stands in.
-    plainest = ProgramChoice("baseline", None, None, None, None, False)
+    plainest = ProgramChoice("baseline")
     with running(plainest, model, spending) if settings.uses_model else nullcontext():
         if dry_run:
             return print_forecast(forecast_search(chosen, settings, limits), as_json, spending)

@@ -71,7 +71,7 @@ def command(
         judge_lm = lm
     grading = GraderChoice(grader, judge_lm)
     models = grading.among(ModelChoice(lm, api_base, lm_option, seed, fresh))
-    with running(ProgramChoice("baseline", None, None, None, None, False), models, spending) as unused:
+    with running(ProgramChoice("baseline"), models, spending) as unused:
         metric = grading.open(models, unused)
         assert isinstance(metric, AnswerMetric)
         if dry_run:

@@ -59,7 +59,7 @@ def learn_memory(
     from .setup import ProgramChoice, running
 
     source.require_answers()
-    with running(ProgramChoice(program, None, None, None, None, False), model, spending) as chosen, billing() as bill:
+    with running(ProgramChoice(program), model, spending) as chosen, billing() as bill:
         learner = require_evolve(chosen, "Learning")
         if source.is_named:
             problems = source.problems("train", limit=DEFAULT_LIMIT if limit is None else limit)

@@ -53,7 +53,9 @@ JudgeLm = Annotated[str | None, Option(metavar="MODEL[@URL]", help="The judge's 
 Judge = Annotated[Path | None, Option(metavar="FILE", help="A compiled judge of proofs.")]
 GateSamples = Annotated[int | None, Option(metavar="N", help="How many samples or programs the gate may draw (1).")]
 Depth = Annotated[int | None, Option(metavar="N", help="The most layers after the first attempt.")]
-Style = Annotated[str | None, Option(metavar="NAME", help="MAPS: compact (the default on local models) or paper.")]
+Style = Annotated[
+    str | None, Option(metavar="NAME", help="MAPS: compact (the default on local models), paper or reread.")
+]
 ZeroShot = Annotated[bool, Option("--zero-shot", help="Give the solver no exemplars.")]
 Split = Annotated[str | None, Option(metavar="NAME", help="train, validation or test.")]
 Rows = Annotated[str | None, Option(metavar="A..B", help="Only these rows: 0-based, inclusive.")]

@@ -58,7 +58,8 @@ def compile(context: Context) -> None:
     from .proof_judge_setup import JudgeCommand
 
     command, given = JudgeCommand(context, _TUNING), context.params
-    if given["max_exemplars"] is not None and set(optimizers_in(given["optimizer"])) == {"gepa"}:
+    optimizer = "reflection" if given["optimizer"] in (None, "auto") else given["optimizer"]
+    if given["max_exemplars"] is not None and set(optimizers_in(optimizer)) == {"gepa"}:
         raise InputError("gepa tunes only instructions, so --max-exemplars has no effect. Leave it out.")
     out = Path(given["out"]).expanduser() if command.is_given("out") else Path("judge.json")
     with command.running() as (student, teacher):
@@ -66,7 +67,7 @@ def compile(context: Context) -> None:
         sized = ("train_size", "val_size", "test_size", "trials", "max_exemplars")
         size = effort_named(given["effort"], is_local(model))
         size = replace(size, **{name: given[name] for name in sized if given[name] is not None})
-        settings = {name: given[name] for name in ("optimizer", "seed", "concurrency", "experiment")}
+        settings = {name: given[name] for name in ("seed", "concurrency", "experiment")} | {"optimizer": optimizer}
         plan = JudgePlan(trials=size.trials, max_exemplars=size.max_exemplars, teacher=teacher, **settings)
         chosen = command.source.splits(size.sizes, rows=opt.parse_rows(given["rows"]), limit=given["limit"])
         splits = plan.held_apart(student, chosen)

@@ -66,7 +66,7 @@ def command(
         given = (each.expanduser() for each in (config, None if source.is_named else Path(data)) if each)
         require_destination(out.expanduser(), [*given, *published])
     # No program runs here. The plainest one stands in, so that the model and the limits are set up as everywhere.
-    plain = ProgramChoice("baseline", None, None, None, None, False)
+    plain = ProgramChoice("baseline")
     with running(plain, ModelChoice(lm, api_base, lm_option, seed, fresh), spending):
         problems, kinds = source.problems(split, rows=opt.parse_rows(rows), limit=limit), kind or None
         if dry_run:

@@ -29,17 +29,23 @@ _prices: ContextVar[PriceList] = ContextVar("prices")
 @dataclass(frozen=True)
 class ProgramChoice:
     source: str
-    gate: str | None
-    gate_samples: int | None
-    depth: int | None
-    style: str | None
-    zero_shot: bool
+    gate: str | None = None
+    gate_samples: int | None = None
+    depth: int | None = None
+    style: str | None = None
+    zero_shot: bool = False
     options: list[str] | None = None
     proofs: bool = False
 
     @property
     def is_named(self) -> bool:
         return self.source in STRATEGIES
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing was chosen but a strategy's name, and perhaps a depth."""
+        given = (self.gate, self.gate_samples, self.style, self.options or None)
+        return self.is_named and not self.zero_shot and all(each is None for each in given)
 
     def build(self) -> Strategy:
         program = make_program(self.source) if self.is_named else self._load()

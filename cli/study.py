@@ -76,7 +76,7 @@ def command(
     spending = Spending(context, max_calls, max_total_tokens, max_usd, price, storage, dry_run)
     runner, models, references = Runner(concurrency=concurrency), _listed(lm), _listed(reference)
     choice = _with_models(ModelChoice(None, api_base, lm_option, seed, fresh), models, references, judge_lm)
-    with running(ProgramChoice("cot", None, None, None, None, False), choice, spending) as program:
+    with running(ProgramChoice("cot"), choice, spending) as program:
         plan = StudyPlan(
             study,
             [dspy.settings.lm, *(choice.open_other(each, program) for each in models[1:])],

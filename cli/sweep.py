@@ -20,7 +20,7 @@ def command(
     depth: Annotated[str | None, Option(metavar="A..B", help="The depths to score, as in 0,1,3 (0..3).")] = None,
     lm: Annotated[Values, Option(metavar="MODELS", help="Models, each MODEL or MODEL@URL.")] = None,
     gate: Annotated[Values, Option(metavar="NAMES", help="Gates, as in agreement,program.")] = None,
-    style: Annotated[Values, Option(metavar="NAMES", help="MAPS's styles: compact, paper or both.")] = None,
+    style: Annotated[Values, Option(metavar="NAMES", help="MAPS's styles: any of compact, paper and reread.")] = None,
     exemplars: Annotated[Values, Option(metavar="COUNTS", help="How many of the solver's, as in 0,4,8.")] = None,
     perspectives: Annotated[Values, Option(metavar="COUNTS", help="A verifier's, as in 1..3.")] = None,
     temperature: Annotated[Values, Option(metavar="VALUES", help="The model's, as in 0,0.5,1.")] = None,

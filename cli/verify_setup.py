@@ -25,7 +25,7 @@ class VerifierChoice:
 
     @contextmanager
     def running(self, model: ModelChoice, spending: Spending) -> Iterator[Verifier]:
-        plain = ProgramChoice(self.source, None, None, None, None, False)
+        plain = ProgramChoice(self.source)
         if not isinstance(program := plain.build(), Verifier):
             raise InputError(
                 f"{self.source} is a {program.name} program, not a verifier. Leave out --program, or name a file that "
@@ -37,7 +37,7 @@ class VerifierChoice:
                 raise InputError(f"{self.source} holds prompts for its own {name} only. Leave out --{name}.")
         settings = prompted | {"arithmetic": self.arithmetic}
         options = [f"{name}={json.dumps(value)}" for name, value in settings.items() if value is not None]
-        with running(ProgramChoice(self.source, None, None, None, None, False, options), model, spending) as chosen:
+        with running(ProgramChoice(self.source, options=options), model, spending) as chosen:
             yield chosen
 
 

@@ -49,15 +49,18 @@ def predictor(signature: type[dspy.Signature], demos: Iterable[Demo] = ()) -> ds
     return predict
 
 
+def other_than(question: str, demos: Iterable[Demo]) -> list[Demo]:
+    """An exemplar made from this very question would hand the model its answer."""
+    asked = question_key(question)
+    return [demo for demo in demos if question_key(demo.get("question", "")) != asked]
+
+
 def call(
     role: str, predictor: dspy.Predict, draw: Draw, inputs: dict[str, str], demos: Sequence[Demo] | None = None
 ) -> Step:
     """`inputs` hold the `question`, if the call is about one. By default the predictor's own demos are shown."""
-    # An exemplar made from this very question would hand the model its answer.
     question = inputs.get("question", "")
-    asked = question_key(question)
-    shown = predictor.demos if demos is None else demos
-    demos = [demo for demo in shown if question_key(demo.get("question", "")) != asked]
+    demos = other_than(question, predictor.demos if demos is None else demos)
     lm = predictor.lm or dspy.settings.lm
     config = _config(lm, draw) | predictor.config
     adapter = dspy.settings.adapter or _ADAPTER

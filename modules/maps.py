@@ -16,6 +16,7 @@ from ..signatures.reflection import (
     Reflect,
     ReflectAndAnswer,
 )
+from . import rereading
 from .attempts import Attempt, Step
 from .calling import SAMPLE_TEMPERATURE, in_layer, predictor
 from .gates import GateChoice
@@ -34,13 +35,14 @@ class MAPS(Strategy):
         gate: A gate's name, an object such as `Agreement(samples=2)`, or a function of the question and the attempts.
         style: "paper" makes the three published calls in each layer. "compact" makes two short ones: a one-sentence
             prompt, then a call that reflects and answers. By default, compact on `local/…` models and paper on others.
+            "reread" writes no reflection: one call solves the problem afresh, under that layer's own exemplars.
         reuse_prompt: Write the tailored prompt once per question, not afresh in each layer.
         zero_shot: Give the solver no exemplars.
         recalculate: Correct each solution's arithmetic slips, and carry the corrections through to its answer.
     """
 
     name = "maps"
-    checks: ClassVar = {"style": one_of((None, "paper", "compact")), "reuse_prompt": switch}
+    checks: ClassVar = {"style": one_of((None, "paper", "compact", rereading.STYLE)), "reuse_prompt": switch}
 
     def __init__(
         self,
@@ -54,7 +56,10 @@ class MAPS(Strategy):
     ) -> None:
         options = {"style": style, "reuse_prompt": reuse_prompt, "recalculate": recalculate}
         super().__init__(worked_solver(zero_shot), depth=depth, gate=gate, **options)
-        # Both styles' predictors exist, so that DSPy can load either style's state into any MAPS.
+        self.settings: rereading.SettingsWithRereader = rereading.SettingsWithRereader(
+            self.name, self.checks, **self.settings.values
+        )
+        # Every style's predictors exist, so that DSPy can load any style's state into any MAPS.
         self.meta_prompter = predictor(AutoPrompt)
         self.reflector = predictor(Reflect)
         self.answerer = predictor(AnswerAgain)
@@ -73,7 +78,9 @@ class MAPS(Strategy):
         self.settings.update(style=style)
 
     def _own_roles(self) -> dict[str, dspy.Predict]:
-        if self.style == "compact":
+        if self.style == rereading.STYLE:
+            layer = {rereading.ROLE: self.settings.rereader}
+        elif self.style == "compact":
             layer = {"meta_prompter": self.compact_meta_prompter, "reflector": self.compact_reflector}
         else:
             layer = {"meta_prompter": self.meta_prompter, "reflector": self.reflector, "answerer": self.answerer}
@@ -83,6 +90,8 @@ class MAPS(Strategy):
         return {**super().resolved_settings(), "style": self.style}
 
     def _retry(self, question: str, attempts: Sequence[Attempt]) -> Attempt:
+        if self.style == rereading.STYLE:
+            return self.settings.reread(question, len(attempts))
         prompt, steps = self._tailor_prompt(question, attempts)
         steps.append(
             self._ask("reflector", in_layer(len(attempts)), prompt=prompt, **review_inputs(question, attempts))

@@ -7,6 +7,7 @@ from ..runtime.errors import InputError
 # A predictor answers to its own name, and to the general one that it stands under here.
 _GENERAL = {
     "answerer": "solver",
+    "rereader": "solver",
     "reviser": "solver",
     "programmer": "solver",
     "researcher": "solver",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import dspy
 from dspy.predict.parameter import Parameter
 
 from ..runtime.errors import InputError, require_count, unknown_name
@@ -54,10 +55,13 @@ class Settings(Parameter):
             del changes["gate"]  # It holds what saved state lacks: the oracle's answers, or a user's function.
         self.update(**changes)
         for role, saved in state.get("gate_roles", {}).items():
-            predictor = self.values["gate"].roles()[role]
-            lm = predictor.lm
-            predictor.load_state(saved | {"lm": None})
-            predictor.lm = lm
+            self._load_prompt(self.values["gate"].roles()[role], saved)
+
+    @staticmethod
+    def _load_prompt(predictor: dspy.Predict, saved: dict[str, Any]) -> None:
+        lm = predictor.lm
+        predictor.load_state(saved | {"lm": None})
+        predictor.lm = lm
 
     def reset(self) -> None:
         """Optimizers reset what they are about to learn, which is not these."""

@@ -13,6 +13,7 @@ from ..metrics.arithmetic.recalculation import recalculated
 from ..metrics.equivalence import equivalent
 from ..runtime.errors import InputError, no_model
 from ..runtime.model_spec import ModelSpec
+from ..runtime.text import has_surrogate
 from ..signatures.exemplars import SOLVE
 from ..signatures.reflection import DOUBTED, WRONG
 from ..signatures.solving import Solve
@@ -95,7 +96,7 @@ class Strategy(dspy.Module):
     def _solve(self, question: str) -> dspy.Prediction:
         if not isinstance(question, str) or not question.strip():
             raise InputError(f"The question must be text, and not empty; got {question!r}.")
-        if re.search("[\ud800-\udfff]", question):
+        if has_surrogate(question):
             raise InputError("The question is not valid Unicode. Pass it as UTF-8.")
         self._require_ready(question)
         with dspy.context(lm=self._main_lm() or self.active_lm()):
@@ -225,8 +226,11 @@ class Strategy(dspy.Module):
         return self.changed(gate=self.gate.knowing(problems)) if isinstance(self.gate, Oracle) else self
 
     def resolved_settings(self) -> dict[str, Any]:
-        """The settings as plain data, with defaults that depend on the model filled in."""
-        return self.settings.as_data()
+        """The settings as plain data, with defaults that depend on the model filled in.
+
+        `recalculate` is left out when off, so that stored studies and runs from before it still name this program.
+        """
+        return {name: value for name, value in self.settings.as_data().items() if value or name != "recalculate"}
 
 
 def review_inputs(question: str, attempts: Sequence[Attempt]) -> dict[str, str]:

@@ -12,10 +12,12 @@ from ..evaluation.estimate import Estimate, estimate_calls, estimate_judging, es
 from ..evaluation.inspection import models_of
 from ..evaluation.judging import judges_of
 from ..metrics.dspy_metrics import Metric
+from ..modules.rereading import SET_SIZE
 from ..modules.strategy import Strategy
-from . import scorer_search, search, stock
+from . import scorer_search, search, stock, variety
 from .controls import DEEPEST, resampling_for, voting_for
 from .costs import Cost
+from .exemplar_sets import LONGEST_EXEMPLAR
 from .gathering import harvesters, has_reflection
 from .grid import Setting
 from .harvest import SOLVER
@@ -36,16 +38,21 @@ def forecast_compile(plan: Plan, student: Strategy, splits: Splits) -> dict[str,
     largest = _with_more_exemplars(student, plan, train[0].question)
     whole = estimate_pass(largest, validation)
     parts = {"untuned, on validation": estimate_pass(student, validation)}
-    for name in plan.optimizers:
-        if name == scorer_search.NAME:
-            largest = scorer_search.for_training(largest)
-            whole = estimate_pass(largest, validation)
-            part = (estimate_pass(largest, train) + whole).scaled(0, 1)
+    bases = [largest]  # Any of these may be the best so far.
+    for stage in plan.stages(student):
+        if (name := stage.optimizer) == scorer_search.NAME:
+            bases = [scorer_search.for_training(each) for each in bases]
+            part = max((estimate_pass(each, [*train, *validation]) for each in bases), key=_dearness).scaled(0, 1)
+        elif name == variety.NAME:
+            varied, part = _variety_search(plan.variety_search(stage, student), largest, splits)
+            bases.append(varied)
         elif name == search.NAME:
-            part = _own_search(plan, student, largest, splits, whole)
+            part = _own_search(plan, stage.candidates, student, largest, splits, whole)
         else:
             part = _stock_search(name, plan, student, splits, whole)
         parts[f"{name} optimizer"] = parts.get(f"{name} optimizer", Estimate()) + part
+        largest = max(bases, key=lambda each: _dearness(estimate_pass(each, validation))) if bases[1:] else bases[0]
+        whole = estimate_pass(largest, validation)
     if can_vote(student):
         voting = _as_dear(voting_for(largest), whole, validation, plan.cost)
         parts["voting"] = voting.scaled(0, 1 + len(test) / len(validation))
@@ -65,16 +72,32 @@ def _judge(
     return {"judge": estimate_judging(metric, program, problems).scaled(least / len(problems), most / len(problems))}
 
 
-def _own_search(plan: Plan, student: Strategy, largest: Strategy, splits: Splits, whole: Estimate) -> Estimate:
+def _variety_search(searcher: variety.VarietySearch, base: Strategy, splits: Splits) -> tuple[Strategy, Estimate]:
+    """Its dearest candidate, and what it pays."""
+    sets = [each.exemplars for each in searcher.written(base, splits.train)]
+    paid = Estimate()
+    if harvester := searcher.harvester(base, splits.train):
+        paid = estimate_pass(harvester, splits.train).scaled(0, 1)
+        sets.append([{"question": "?", "solution": "word " * (LONGEST_EXEMPLAR // 5), "answer": "0"}] * SET_SIZE)
+    longest = max(sets, key=lambda each: len(str(each)), default=[])
+    first = max(longest, base.solver.demos, key=lambda each: len(str(each)))
+    dearest = searcher.candidate(base, first, [longest] * base.depth)
+    paid += estimate_pass(dearest.at_depth(0), splits.validation).scaled(0, searcher.solver_trials(base))
+    return dearest, paid + estimate_pass(dearest, splits.validation).scaled(0, base.depth > 0)
+
+
+def _own_search(
+    plan: Plan, trials: int, student: Strategy, largest: Strategy, splits: Splits, whole: Estimate
+) -> Estimate:
     """A harvest may be empty, and then no trial follows it."""
     passes = harvesters(plan, student).values()
     harvest = sum((estimate_pass(program, splits.train) for program in passes), Estimate())
     if not passes:
         return harvest
     reflects = has_reflection(student)
-    firsts = search.share_of_solver(plan.trials - 1, student.depth > 0, reflects) if plan.tune_solver else 0
+    firsts = search.share_of_solver(trials, student.depth > 0, reflects) if plan.tune_solver else 0
     first_attempts = estimate_pass(largest.at_depth(0), splits.validation)
-    return harvest + first_attempts.scaled(0, firsts) + whole.scaled(0, plan.trials - 1 - firsts)
+    return harvest + first_attempts.scaled(0, firsts) + whole.scaled(0, trials - firsts)
 
 
 def _stock_search(name: str, plan: Plan, student: Strategy, splits: Splits, whole: Estimate) -> Estimate:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import dspy
 
 from ..evaluation.runner import Runner
+from ..modules.strategy import Strategy
 from ..runtime.errors import InputError, require_count, unknown_name
-from . import scorer_search, search, stock
+from . import scorer_search, search, stock, variety
 from .costs import Cost
+from .stages import AUTO, Stage, automatic, can_vary
 
 PROMPT_OPTIMIZERS = (search.NAME, *stock.NAMES)
-OPTIMIZERS = (*PROMPT_OPTIMIZERS, scorer_search.NAME)
+OPTIMIZERS = (AUTO, *PROMPT_OPTIMIZERS, variety.NAME, scorer_search.NAME)
 KEEPS = ("tuned", "voting", "best")
 
 
@@ -44,8 +46,19 @@ class Plan:
             raise unknown_name("program to keep", self.keep, KEEPS)
         if not isinstance(self.teacher, dspy.BaseLM | None):
             raise InputError(f'The teacher must be a model, such as LM("openai/gpt-4.1"); got {self.teacher!r}.')
-        if self.trials == 1 and set(self.optimizers) != {search.NAME}:
+        if self.teacher is not None and set(self.optimizers) == {scorer_search.NAME}:
+            raise InputError("The scorer optimizer has no use for a teacher. Leave it out, or add another optimizer.")
+        if self.trials == 1 and not set(self.optimizers) <= {search.NAME, AUTO}:
             raise InputError("One trial is the untuned program alone, which leaves this optimizer none. Allow more.")
+
+    def stages(self, student: Strategy) -> list[Stage]:
+        most = self.trials - 1
+        each = (automatic(student, most) if name == AUTO else [Stage(name, most)] for name in self.optimizers)
+        return [stage for stages in each for stage in stages]
+
+    def variety_search(self, stage: Stage, student: Strategy) -> variety.VarietySearch:
+        weighs = scorer_search.NAME in self.optimizers or (AUTO in self.optimizers and can_vary(student))
+        return variety.VarietySearch(stage.candidates, self.tune_solver, self.max_exemplars > 0, weighs, self.teacher)
 
     @property
     def brief(self) -> stock.Brief:

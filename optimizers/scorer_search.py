@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ..data.problems import Problem
 from ..evaluation.runner import Runner
+from ..modules.rereading import ROLE
 from ..modules.scorer_gate import Scorer
 from ..modules.strategy import Strategy
 from ..runtime.errors import InputError
@@ -11,6 +12,8 @@ from .contest import Contest, Trial
 from .scorer_fitting import fitted, polls_of
 
 NAME = "scorer"
+# The change of a trial that has this gate with its default weights.
+UNFITTED = "the scorer gate"
 
 # In the order of their trials. A lower one stops sooner on the same attempts, so only the highest is paid for.
 _CONFIDENCES = (0.8, 0.7, 0.9, 0.6)
@@ -28,11 +31,18 @@ def require_scorable(program: Strategy) -> None:
         raise InputError("The scorer optimizer would replace the oracle gate. Leave out one of the two.")
 
 
-def for_training(program: Strategy) -> Strategy:
+def weighed(program: Strategy) -> Strategy:
     """`program` under the scorer gate, and with its arithmetic recalculated if it can be."""
-    gate = program.gate if isinstance(program.gate, Scorer) else Scorer()
+    # A layer that rereads is one independent call, like a sample, and is more often right.
+    gate = program.gate if isinstance(program.gate, Scorer) else Scorer(samples=int(ROLE not in program.roles()))
     recalculating = {"recalculate": True} if "recalculate" in program.settings.values else {}
-    return program.changed(gate=gate.changed(confidence=_TRAINING_CONFIDENCE), **recalculating)
+    return program.changed(gate=gate, **recalculating)
+
+
+def for_training(program: Strategy) -> Strategy:
+    program = weighed(program)
+    assert isinstance(program.gate, Scorer)
+    return program.changed(gate=program.gate.changed(confidence=_TRAINING_CONFIDENCE))
 
 
 def search(contest: Contest, base: Trial, train: Sequence[Problem], runner: Runner, trials: int) -> None:
@@ -41,8 +51,9 @@ def search(contest: Contest, base: Trial, train: Sequence[Problem], runner: Runn
     assert isinstance(program.gate, Scorer)
     training = runner.run(program, train, "Fitting the scorer")
     weights = fitted(polls_of(training, runner.metric), program.gate.weights)
+    earlier = [change for change in base.changes if change != UNFITTED]
     for confidence in _CONFIDENCES[:trials]:
         candidate = program.changed(gate=program.gate.changed(confidence=confidence, weights=weights))
         change = f"a fitted scorer gate at confidence {confidence}"
-        entrant = Trial(len(contest.trials), NAME, candidate, {}, (*base.changes, change))
+        entrant = Trial(len(contest.trials), NAME, candidate, {}, (*earlier, change))
         contest.enter(entrant, range(program.depth + 1), f"Trial {entrant.number}: {change}")

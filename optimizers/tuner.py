@@ -30,8 +30,9 @@ class ReflectionTuner(Teleprompter):
 
     Args:
         metric: Any DSPy metric. An answer is right at a score of 1.
-        optimizer: "reflection" (as above); "scorer", which fits the `Scorer` gate in place of the program's own;
-            "bootstrap", "mipro" or "gepa"; or several in turn, as "reflection,scorer".
+        optimizer: "reflection" (as above); "variety", which chooses whole sets of exemplars and gives MAPS the reread
+            style; "scorer", which fits the `Scorer` gate in place of the program's own; "auto", which shares the
+            trials among those three; "bootstrap", "mipro" or "gepa"; or several in turn, as "variety,scorer".
         trials: The most candidates for each optimizer, the program that it starts from included.
         max_exemplars: The most harvested exemplars for one role.
         tune_solver: Whether the solver's prompt is tuned too.

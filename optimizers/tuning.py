@@ -17,7 +17,7 @@ from ..runtime import progress
 from ..runtime.budget import require_metered
 from ..runtime.errors import BudgetExceeded, InputError, ReflectuneError
 from ..runtime.usage import Usage, billing
-from . import scorer_search, search, stock
+from . import scorer_search, search, stock, variety
 from .contest import Contest, Trial
 from .controls import Ladder, voting_for
 from .gathering import gather
@@ -27,6 +27,7 @@ from .plotting import log_trials_plot
 from .provenance import tuned_on, versions
 from .racing import Course
 from .ranking import Scored, best_of, require_answers
+from .stages import AUTO, Stage
 
 # With fewer, the winner is mostly luck.
 _ENOUGH_CANDIDATES = 4
@@ -34,17 +35,21 @@ _ENOUGH_CANDIDATES = 4
 
 @dataclass
 class Bought:
-    """What one optimizer got for what it paid. Those that `stopped_early` are among its `candidates`."""
+    """What one optimizer got for what it paid. Those that `stopped_early` are among its `candidates`.
+
+    `beside` counts the candidates of the optimizers with which it shared its trials.
+    """
 
     optimizer: str
     candidates: int = 0
     stopped_early: int = 0
     paid: Usage = field(default_factory=Usage)
     notes: tuple[str, ...] = ()
+    beside: int = 0
 
     @property
     def is_too_few(self) -> bool:
-        return self.candidates < _ENOUGH_CANDIDATES
+        return self.candidates + self.beside < _ENOUGH_CANDIDATES
 
     def figures(self) -> dict[str, Any]:
         counts = {"candidates": self.candidates, "stopped_early": self.stopped_early, "too_few": self.is_too_few}
@@ -105,6 +110,8 @@ def require_feasible(plan: Plan, student: Strategy) -> None:
         require_metered(lm)
     if scorer_search.NAME in plan.optimizers:
         scorer_search.require_scorable(student)
+    if variety.NAME in plan.optimizers:
+        variety.require_worked_solver(student)
     if plan.keep == "voting" and not can_vote(student):
         why = "writes proofs, which cannot vote" if student.writes_proofs else "costs one vote, or is a vote"
         raise InputError(f"This {student.name} program {why}. Leave out --keep voting.")
@@ -140,14 +147,20 @@ class _Job:
         optional = {"teacher": plan.teacher and plan.teacher.model, "max_cost_per_question": plan.cost.ceiling}
         self._run.log(settings | {name: value for name, value in optional.items() if value})
         contest.enter(self._untuned, self._depths, "Trial 0: the untuned program")
-        ours = {search.NAME: self._search_exemplars, scorer_search.NAME: self._fit_scorer}
-        for name in plan.optimizers:
-            self._bought.append(bought := Bought(name))
+        ours = {search.NAME: self._search_exemplars, variety.NAME: self._vary, scorer_search.NAME: self._fit_scorer}
+        for stage in plan.stages(self._student):
+            self._bought.append(bought := Bought(stage.optimizer))
+            before = len(contest.trials)
             with billing() as bill:
                 try:
-                    ours.get(name, self._ask_dspy)(self._base(), bought)
+                    if stage.optimizer in ours:
+                        ours[stage.optimizer](self._base(), stage)
+                    else:
+                        self._ask_dspy(self._base(), bought)
                 finally:
                     bought.paid = bill.paid
+                    if stage.optimizer in ours:
+                        self._count(contest.trials[before:], bought)
         if (best := contest.leader()) is None:
             cheapest = contest.cheapest() or self._untuned.by_depth[0]
             require_answers(cheapest.result)
@@ -170,24 +183,25 @@ class _Job:
             return trial
         return contest.trial_of(best_of(whole, contest.cost)) if whole else self._untuned
 
-    def _search_exemplars(self, base: Trial, bought: Bought) -> None:
-        plan, before = self._plan, len(self._contest.trials)
-        self._harvest = gather(plan, base.program, self._train)
-        try:
-            searcher = search.ExemplarSearch(self._contest, plan.max_exemplars, plan.seed)
-            searcher.run(base, self._harvest.pools, plan.trials - 1)
-        finally:
-            # The best solver is entered twice: for its first attempts, and at full depth.
-            tried = {id(trial.program): trial for trial in self._contest.trials[before:]}.values()
-            bought.candidates = len(tried)
-            bought.stopped_early = sum(trial.shown(plan.cost).stopped_early for trial in tried)
+    def _count(self, trials: Sequence[Trial], bought: Bought) -> None:
+        # The best solver is entered twice: for its first attempts, and at full depth.
+        tried = {id(trial.program): trial for trial in trials}.values()
+        bought.candidates = len(tried)
+        bought.stopped_early = sum(trial.shown(self._plan.cost).stopped_early for trial in tried)
+        for each in self._bought if AUTO in self._plan.optimizers else ():
+            each.beside = sum(other.candidates for other in self._bought) - each.candidates
 
-    def _fit_scorer(self, base: Trial, bought: Bought) -> None:
-        before = len(self._contest.trials)
-        try:
-            scorer_search.search(self._contest, base, self._train, self._plan.runner, self._plan.trials - 1)
-        finally:
-            bought.candidates = len(self._contest.trials) - before
+    def _search_exemplars(self, base: Trial, stage: Stage) -> None:
+        plan = self._plan
+        self._harvest = gather(plan, base.program, self._train)
+        searcher = search.ExemplarSearch(self._contest, plan.max_exemplars, plan.seed)
+        searcher.run(base, self._harvest.pools, stage.candidates)
+
+    def _vary(self, base: Trial, stage: Stage) -> None:
+        self._plan.variety_search(stage, self._student).run(self._contest, base, self._train)
+
+    def _fit_scorer(self, base: Trial, stage: Stage) -> None:
+        scorer_search.search(self._contest, base, self._train, self._plan.runner, stage.candidates)
 
     def _ask_dspy(self, base: Trial, bought: Bought) -> None:
         def enter(proposal: stock.Proposal) -> None:

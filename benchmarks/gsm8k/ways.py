@@ -10,6 +10,7 @@ from reflectune.modules.attempts import Attempt, Step
 from reflectune.modules.calling import Demo, Draw, call, predictor
 from reflectune.modules.programming import outcome_of, write_program
 from reflectune.signatures.exemplars import BRIEF_AUTO_PROMPT, REFLECT_AND_ANSWER, SOLVE
+from reflectune.signatures.exemplars import SOLVE_IN_FULL as FULL
 from reflectune.signatures.program_exemplars import WRITE_CHECK
 from reflectune.signatures.programming import WriteCheck
 from reflectune.signatures.reflection import DOUBTED, BriefAutoPrompt, ReflectAndAnswer
@@ -28,67 +29,11 @@ Do not calculate."""
     prompt: str = dspy.OutputField(desc="the facts, then what to find")
 
 
-def _worked(index: int, *steps: str) -> Demo:
-    return SOLVE[index] | {"solution": "\n".join(steps)}
-
-
 def _program(index: int, *lines: str) -> Demo:
     code = ["```python", "def solve():", *(f"    {line}" for line in lines), "print(solve())", "```"]
     return {"question": SOLVE[index]["question"], "code": "\n".join(code)}
 
 
-# The built-in exemplars, with each step restating the facts that it uses.
-FULL = [
-    _worked(
-        0,
-        "The ferry starts with 38 people.",
-        "At the island 15 people get off, so 38 - 15 = 23 people remain.",
-        "Then 9 people get on, so there are 23 + 9 = 32 people on the ferry now.",
-    ),
-    _worked(
-        1,
-        "Odile buys 3 brushes at $4 each, so the brushes cost 3 * $4 = $12.",
-        "She also buys a canvas for $11, so the total cost is $12 + $11 = $23.",
-        "She pays with $30, so her change is $30 - $23 = $7.",
-    ),
-    _worked(
-        2,
-        "Kofi has 14 magnets.",
-        "Lena has twice as many as Kofi, so Lena has 2 * 14 = 28 magnets.",
-        "Ravi has 5 fewer than Lena, so Ravi has 28 - 5 = 23 magnets.",
-        "Together, the three have 14 + 28 + 23 = 65 magnets.",
-    ),
-    _worked(
-        3,
-        "A third of the 60 singers are altos, so there are 60 / 3 = 20 altos.",
-        "The rest of the singers are 60 - 20 = 40 singers.",
-        "25% of the rest are tenors, so there are 0.25 * 40 = 10 tenors.",
-    ),
-    _worked(
-        4,
-        "The keeper climbs 3 times a day and each climb takes 8 minutes, so she climbs for 3 * 8 = 24 minutes a day.",
-        "There are 7 days in a week, so 2 weeks are 2 * 7 = 14 days.",
-        "In 14 days she spends 24 * 14 = 336 minutes climbing.",
-    ),
-    _worked(
-        5,
-        "The potter makes 5 racks of 12 mugs, so he makes 5 * 12 = 60 mugs.",
-        "6 mugs crack, so he has 60 - 6 = 54 mugs left.",
-        "Each crate holds 9 mugs, so he fills 54 / 9 = 6 crates.",
-    ),
-    _worked(
-        6,
-        "Yara has 13 beads left after losing 4, so before losing them she had 13 + 4 = 17 beads.",
-        "She gave away half of her beads, so 17 is the other half.",
-        "She started with 17 * 2 = 34 beads.",
-    ),
-    _worked(
-        7,
-        "The telescope costs $150 and Bram has $42, so he still needs $150 - $42 = $108.",
-        "He earns $6 an hour for 3 hours every week, so he earns $6 * 3 = $18 a week.",
-        "To earn $108 he needs $108 / $18 = 6 weeks.",
-    ),
-]
 NAMED_PROGRAMS = [
     _program(
         1,

@@ -1,0 +1,40 @@
+"""Whole sets of worked solutions, for the `variety` optimizer to choose among."""
+
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from ..data.problems import Problem
+from ..metrics.arithmetic import check_arithmetic
+from ..modules.calling import Demo
+from ..modules.rereading import SET_SIZE, sets_of
+from ..modules.strategy import Strategy
+from ..signatures.exemplars import SOLVE_IN_FULL
+
+# In characters, question included. A set of these and a reply still fit the embedded model's context.
+LONGEST_EXEMPLAR = 1500
+
+
+class ExemplarSet(NamedTuple):
+    name: str
+    exemplars: Sequence[Demo]
+
+
+def named_sets(kind: str, exemplars: Sequence[Demo]) -> list[ExemplarSet]:
+    """Whole sets only: in a program, a short one would take exemplars from the next."""
+    short = [each for each in exemplars if len(each["question"]) + len(each["solution"]) <= LONGEST_EXEMPLAR]
+    whole = (each for each in sets_of(short) if len(each) == SET_SIZE)
+    return [ExemplarSet(f"set {number} of the {kind}", each) for number, each in enumerate(whole, 1)]
+
+
+def written_sets(program: Strategy, train: Sequence[Problem]) -> list[ExemplarSet]:
+    """Those that cost no call. A program without exemplars has had the built-in ones turned off, and gets none."""
+    solved = (each for each in train if each.get("solution") and not check_arithmetic(str(each.solution)))
+    references = [{name: str(each[name]) for name in ("question", "solution", "answer")} for each in solved]
+    own = SOLVE_IN_FULL if program.solver.demos else ()
+    return in_turn(named_sets("data's own solutions", references), named_sets("built-in fuller solutions", own))
+
+
+def in_turn(*kinds: Sequence[ExemplarSet]) -> list[ExemplarSet]:
+    """So that even a short search tries each kind."""
+    return list(filter(None, chain.from_iterable(zip_longest(*kinds))))
