@@ -29,6 +29,7 @@ MAKERS = {
     **{name: each for name, each in STRATEGIES.items() if not each.writes_proofs},
     "evolve": lambda: Evolve(depth=1, population=2),  # Small, to keep these tests quick.
     "maps-compact": lambda: MAPS(style="compact"),
+    "maps-reread": lambda: MAPS(style="reread"),
     "maps-program-gate": lambda: MAPS(depth=1, gate="program"),
     "maps-scorer-gate": lambda: MAPS(depth=1, gate="scorer", recalculate=True),
     "maps-verifier-gate": lambda: MAPS(depth=1, gate="verifier"),
