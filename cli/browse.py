@@ -20,12 +20,14 @@ def list_command(
     """Show the programs, gates, data sets, models and studies."""
     from ..data.catalog import describe_data_sets
     from ..experiments.studies.catalog import describe_studies
+    from ..modules import shipped
     from ..modules.gate_registry import GATES
     from ..modules.registry import STRATEGIES
     from ..runtime.local.catalog import describe_models
 
+    programs = {name: _summary(each) for name, each in STRATEGIES.items()} | {shipped.NAME: shipped.DESCRIPTION}
     listed = {
-        "programs": _entries({name: _summary(each) for name, each in STRATEGIES.items()}),
+        "programs": _entries(programs),
         "gates": _entries({name: _summary(each) for name, each in GATES.items()}),
         "data": describe_data_sets(),
         "models": _entries(describe_models()),

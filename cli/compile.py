@@ -44,7 +44,9 @@ def command(
     val_size: Size = None,
     test_size: Size = None,
     trials: Annotated[int | None, Option(metavar="N", help="Trials, the untuned program included.")] = None,
-    max_exemplars: Annotated[int | None, Option(metavar="N", help="The most harvested exemplars for a role.")] = None,
+    max_exemplars: Annotated[
+        int | None, Option(metavar="N", help="The most harvested exemplars for a role. variety takes sets of 4, or 0.")
+    ] = None,
     tune_solver: Annotated[bool | None, Option(help="Whether to search the solver's exemplars too.")] = None,
     lm: opt.Lm = None,
     api_base: opt.ApiBase = None,
@@ -146,7 +148,9 @@ def command(
         notify(f"Compiling {student.name} on {model}. Problems: {counts}. Trials: at most {plan.trials}.")
         is_demonstration = effort == "quick" and is_local(model) and val_size is None
         if is_demonstration:
-            notify(_DEMONSTRATION if plan.tune_solver else f"{_DEMONSTRATION} The solver's exemplars stay fixed.")
+            notify(_DEMONSTRATION)
+        if tune_solver is None and not plan.tune_solver:
+            notify("At this effort the solver's exemplars stay fixed. Add --tune-solver to search them too.")
         own_file = None if choice.is_named else Path(program).expanduser()
         work = partial(compile_and_test, plan, student, splits, out, experiment, own_file)
         report, stop = until_budget(lambda: with_workers(workers, work))

@@ -9,6 +9,7 @@ from typing import Any
 
 import dspy
 
+from ..modules import shipped
 from ..modules.gate_registry import with_options
 from ..modules.program_file import load_solver
 from ..modules.registry import STRATEGIES, make_program
@@ -88,9 +89,11 @@ class ProgramChoice:
             program.settings.update(gate={"name": self.gate} | options)
 
     def _load(self) -> Strategy:
+        if self.source == shipped.NAME:
+            return load_solver(shipped.NAME)
         path = Path(self.source).expanduser()
         if not (path.exists() or path.suffix or len(path.parts) > 1):
-            raise unknown_name("program", self.source, [*STRATEGIES, "the path of a program file"])
+            raise unknown_name("program", self.source, [*STRATEGIES, shipped.NAME, "the path of a program file"])
         program = load_solver(path)
         if program.provenance.get("partial"):
             notify(f"{path} is partial: a limit stopped its search. A higher limit on that command would finish it.")
@@ -113,6 +116,11 @@ class ModelChoice:
     role_lms: list[str] | None = None
     others: Mapping[str, str] = field(default_factory=dict)
     saved: Mapping[str, ModelSpec] = field(default_factory=dict)
+
+    @property
+    def is_default(self) -> bool:
+        """Whether the default model plays every role, unless a program's file names another."""
+        return (self.name or DEFAULT_MODEL).lower() == DEFAULT_MODEL and self.api_base is None and not self.role_lms
 
     def open(self, program: Strategy) -> LM:
         """The main model. Roles that are to have another get it."""

@@ -30,7 +30,14 @@ def command(
     data: Annotated[Path | None, Option(metavar="FILE", help="A file of questions, in place of QUESTION.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Where to write that file's rows and answers.")] = None,
     question_column: opt.QuestionColumn = None,
-    program: opt.Program = "maps",
+    program: Annotated[
+        str | None,
+        Option(
+            metavar="NAME|FILE",
+            help="A program's name (see `list`) or file. The default is maps-gsm8k, or untuned maps if you choose "
+            "another model, or the program's gate, style or options.",
+        ),
+    ] = None,
     lm: opt.Lm = None,
     api_base: opt.ApiBase = None,
     lm_option: opt.LmOptions = None,
@@ -70,13 +77,15 @@ def command(
     if remember and data is not None:
         raise InputError("--remember applies to one question. For a file with answers, use `evolve --memory learn`.")
 
+    from ..modules import shipped
     from .setup import ModelChoice, ProgramChoice
 
     spending = Spending(context, max_calls, max_total_tokens, max_usd, price, storage, dry_run)
-    choices = (
-        ProgramChoice(program, gate, gate_samples, depth, style, zero_shot, program_option),
-        ModelChoice(lm, api_base, lm_option, seed, fresh, role_lm),
-    )
+    model = ModelChoice(lm, api_base, lm_option, seed, fresh, role_lm)
+    settings = (gate, gate_samples, depth, style, zero_shot, program_option)
+    if program is None:
+        program = shipped.NAME if model.is_default and ProgramChoice("maps", *settings).is_plain else "maps"
+    choices = ProgramChoice(program, *settings), model
     if data is None or out is None:
         return _solve_one(spending.text_of("question"), *choices, spending, as_json, remember)
 

@@ -12,7 +12,7 @@ from ..metrics.judges.proofs import ProofAutoGrader
 from ..runtime.errors import InputError
 from ..runtime.files import require_writable, write_atomically
 from ..runtime.model_spec import ModelSpec
-from . import judge_file
+from . import judge_file, shipped
 from .gates import Custom
 from .registry import STRATEGIES, make_program
 from .strategy import Strategy
@@ -52,8 +52,9 @@ def load(path: str | PathLike[str]) -> dspy.Module:
     """The program, or the judge of proofs, in a file that `save` or `reflectune compile` wrote.
 
     It runs on DSPy's configured model. If none is configured, it runs on the model that the file names.
+    "maps-gsm8k" stands for the compiled program that comes with the package.
     """
-    document = _read_document(Path(path))
+    document = _read_document(shipped.FILE if path == shipped.NAME else Path(path))
     try:
         if document["format"] == judge_file.FORMAT:
             return judge_file.build(document)

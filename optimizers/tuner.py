@@ -34,7 +34,7 @@ class ReflectionTuner(Teleprompter):
             style; "scorer", which fits the `Scorer` gate in place of the program's own; "auto", which shares the
             trials among those three; "bootstrap", "mipro" or "gepa"; or several in turn, as "variety,scorer".
         trials: The most candidates for each optimizer, the program that it starts from included.
-        max_exemplars: The most harvested exemplars for one role.
+        max_exemplars: The most harvested exemplars for one role. "variety" takes sets of four, or none at 0.
         tune_solver: Whether the solver's prompt is tuned too.
         teacher: A stronger model, which makes the exemplars and proposes the instructions.
         cost: What cheaper means: "tokens", "completion_tokens", "calls" or "usd".

@@ -2,13 +2,15 @@
 
 Usage: python benchmarks/gsm8k/score.py gsm8k|symbolic FILE START:STOP[:STEP] PROGRAM[@DEPTH]...
 
-A program is one of `BASELINES`, the name of a file in `programs/`, or "NAME, voting" for a vote by that one's solver.
+A program is one of `BASELINES`, "maps-gsm8k", a program's file, or "NAME, voting" for a vote by that one's solver.
+"cot, published" takes its exemplars from the `train.jsonl` beside FILE.
 """
 
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import dspy
 import outcomes
 
 from reflectune import LM, MAPS, CoT, Resample, SelfReflection, load, load_problems
@@ -25,18 +27,22 @@ BASELINES = {
     "resample, oracle": lambda: Resample(gate="oracle"),
 }
 # An interrupted run loses at most this many rows.
-_BATCH = 50
+_BATCH = 100
 
 
-def program_named(name: str) -> Strategy:
+def program_named(name: str, file: Path) -> Strategy:
     if name.endswith(", voting"):
-        return voting_for(program_named(name.removesuffix(", voting")))
-    return BASELINES[name]() if name in BASELINES else load(Path(__file__).with_name("programs") / f"{name}.json")
+        return voting_for(program_named(name.removesuffix(", voting"), file))
+    if name == "cot, published":
+        program = CoT()
+        program.solver.demos = load_problems(file.with_name("train.jsonl"))[:8]
+        return program
+    return BASELINES[name]() if name in BASELINES else load(name)
 
 
 def scored(data: str, name: str, program: Strategy, problems: dict[int, Problem]) -> Iterator[outcomes.Outcome]:
     batch = list(problems.values())
-    by_depth = Runner(concurrency=24).run_depths(program.prepared_for(batch), batch, range(program.depth + 1), name)
+    by_depth = Runner(concurrency=32).run_depths(program.prepared_for(batch), batch, range(program.depth + 1), name)
     if any(result.errors for result in by_depth.values()):
         sys.exit("The model failed on some rows, so this batch is not kept. Run the command again.")
     for depth, result in by_depth.items():
@@ -46,12 +52,11 @@ def scored(data: str, name: str, program: Strategy, problems: dict[int, Problem]
 
 
 def main(data: str, file: str, rows: str, wanted: Sequence[str]) -> None:
-    import dspy
-
     dspy.configure(lm=LM())
     problems = load_problems(file)
     for name, _, depth in (each.partition("@") for each in wanted):
-        program = program_named(name).at_depth(int(depth)) if depth else program_named(name)
+        program = program_named(name, Path(file))
+        program = program.at_depth(int(depth)) if depth else program
         done = outcomes.read()[data, name, program.depth]
         missing = [row for row in range(*map(int, rows.split(":"))) if row not in done]
         for start in range(0, len(missing), _BATCH):

@@ -1,0 +1,104 @@
+"""Prints the tables of `outcomes.csv` as the docs have them. No model is called.
+
+Usage: python benchmarks/gsm8k/summary.py [PICTURE.png]
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import mean
+from typing import NamedTuple
+
+import outcomes
+
+from reflectune.evaluation import drawing
+from reflectune.evaluation.statistics import PairedDifference, accuracy_interval
+from reflectune.modules.shipped import NAME as COMPILED
+
+VOTING = f"{COMPILED}, voting"
+KEPT = outcomes.read()
+
+
+class Scored(NamedTuple):
+    program: str
+    depth: int
+    rows: Sequence[outcomes.Outcome]
+
+    @property
+    def right(self) -> int:
+        return sum(each.right for each in self.rows)
+
+    def per_row(self, count: str) -> float:
+        return float(mean(getattr(each, count) for each in self.rows))
+
+    def over(self, other: "Scored") -> str:
+        changes = [mine.right - theirs.right for mine, theirs in zip(self.rows, other.rows, strict=True)]
+        gain = PairedDifference(len(changes), changes.count(1), changes.count(-1))
+        low, high = gain.interval
+        return f"{100 * gain.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})".replace("-", "\N{MINUS SIGN}")
+
+
+def depths_of(program: str, rows: range, data: str = "gsm8k") -> list[Scored]:
+    """Those that have every one of `rows`, the shallowest first."""
+    kept = {depth: each for (*key, depth), each in KEPT.items() if key == [data, program] and each.keys() >= set(rows)}
+    return [Scored(program, depth, [kept[depth][row] for row in rows]) for depth in sorted(kept)]
+
+
+def table(lines: Sequence[Scored], compiled: Scored | None = None) -> Iterator[str]:
+    """The first line is chain of thought."""
+    titles = ["Program", "Depth", "Right", "Accuracy", "Points over `cot`", "Calls", "Prompt tokens", "Reply tokens"]
+    titles += ["The compiled program's lead"] * bool(compiled)
+    yield f"| {' | '.join(titles)} |\n{'|---' * len(titles)}|"
+    for line in lines:
+        cells = [f"`{line.program}`", str(line.depth), str(line.right), f"{line.right / len(line.rows):.1%}"]
+        cells += [line.over(lines[0]) * (line is not lines[0]), f"{line.per_row('calls'):.1f}"]
+        cells += [f"{line.per_row(count):,.0f}" for count in ("prompt_tokens", "completion_tokens")]
+        cells += [compiled.over(line) * (line != compiled)] if compiled else []
+        yield f"| {' | '.join(cells)} |".replace("  ", " ")
+
+
+def tables() -> Iterator[str]:
+    rows = range(300, 600)
+    compiled, voting = depths_of(COMPILED, rows), depths_of(VOTING, rows)
+    plain = [*depths_of("cot", rows), *depths_of("cot, published", rows)]
+    yield "\n".join(table([*plain, compiled[0], *voting[2:], compiled[-1]], compiled[-1]))
+
+    rows = range(300, 400)
+    keyless = [each for name in ("cot", "self-reflection", "maps", COMPILED) for each in depths_of(name, rows)[-1:]]
+    with_key = [*depths_of("maps, oracle", rows), *depths_of("resample, oracle", rows)[1:]]
+    yield "\n".join(table(keyless + with_key))
+
+    rows = range(0, 5000, 50)
+    if symbolic := depths_of(COMPILED, rows, "symbolic")[-1:]:
+        yield "\n".join(table([*depths_of("cot", rows, "symbolic"), *symbolic]))
+
+
+def picture(rows: range) -> bytes:
+    series = {
+        COMPILED: ("Compiled MAPS, from depth 0", drawing.BLUE, "o"),
+        VOTING: ("Plain voting with its solver", drawing.ORANGE, "s"),
+        "cot": ("Eight-shot chain of thought", drawing.INK, "D"),
+        "cot, published": ("The same, with GSM8K's exemplars", drawing.GREY, "^"),
+    }
+    figure, key = drawing.new_figure(drawing.WIDE, 4.2), {}
+    axes = drawing.new_axes(figure, 1, 1, 1)
+    for name, (label, colour, marker) in series.items():
+        if points := depths_of(name, rows):
+            cost = [each.per_row("completion_tokens") for each in points]
+            score = [100 * each.right / len(rows) for each in points]
+            [key[label]] = axes.plot(cost, score, color=colour, marker=marker, zorder=2 + (name == COMPILED))
+            low, high = accuracy_interval(points[-1].right, len(rows))
+            axes.vlines(cost[-1], 100 * low, 100 * high, color=colour, alpha=0.35)
+            axes.annotate(f"{score[-1]:.1f}%", (cost[-1], score[-1]), (7, -4), textcoords="offset points")
+    axes.set_title(f"SmolLM2-1.7B on {len(rows)} GSM8K test problems, with no answer key", loc="left", **drawing.PLAIN)
+    axes.set_xlabel("Generated tokens for each question", **drawing.PLAIN)
+    axes.set_ylabel("Accuracy in percent, with 95% intervals", **drawing.PLAIN)
+    axes.set_xlim(0, axes.get_xlim()[1] * 1.06)
+    drawing.add_key(figure, key, columns=2)
+    return drawing.to_bytes(figure, "png")
+
+
+if __name__ == "__main__":
+    print(*tables(), sep="\n\n")
+    for path in sys.argv[1:]:
+        Path(path).write_bytes(picture(range(300, 600)))
