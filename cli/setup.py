@@ -68,7 +68,7 @@ class ProgramChoice:
             if not self.is_named and self.style != saved_style:
                 raise InputError(f"{self.source} holds prompts for the {saved_style} style only. Leave out --style.")
         if self.zero_shot:
-            program.solver.demos = []
+            program._make_zero_shot()
         return program
 
     def _require_fit_for_proofs(self) -> None:

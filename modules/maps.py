@@ -36,8 +36,8 @@ class MAPS(Strategy):
         style: "paper" makes the three published calls in each layer. "compact" makes two short ones: a one-sentence
             prompt, then a call that reflects and answers. By default, compact on `local/…` models and paper on others.
             "reread" writes no reflection: one call solves the problem afresh, under that layer's own exemplars.
-        reuse_prompt: Write the tailored prompt once per question, not afresh in each layer.
-        zero_shot: Give the solver no exemplars.
+        reuse_prompt: Write the tailored prompt once per question, not afresh in each layer. Rereading writes none.
+        zero_shot: Give the solver, and layers that reread, no exemplars.
         recalculate: Correct each solution's arithmetic slips, and carry the corrections through to its answer.
     """
 
@@ -65,6 +65,11 @@ class MAPS(Strategy):
         self.answerer = predictor(AnswerAgain)
         self.compact_meta_prompter = predictor(BriefAutoPrompt, exemplars.BRIEF_AUTO_PROMPT)
         self.compact_reflector = predictor(ReflectAndAnswer, exemplars.REFLECT_AND_ANSWER)
+        if zero_shot:
+            self._make_zero_shot()
+
+    def _make_zero_shot(self) -> None:
+        self.solver.demos, self.settings.rereader.demos = [], []
 
     @property
     def style(self) -> str:
@@ -91,7 +96,9 @@ class MAPS(Strategy):
 
     def _retry(self, question: str, attempts: Sequence[Attempt]) -> Attempt:
         if self.style == rereading.STYLE:
-            return self.settings.reread(question, len(attempts))
+            # DSPy does not find the rereader among the predictors, so an enclosing module's set_lm passes it by.
+            with dspy.context(lm=self.solver.lm or dspy.settings.lm):
+                return self.settings.reread(question, len(attempts))
         prompt, steps = self._tailor_prompt(question, attempts)
         steps.append(
             self._ask("reflector", in_layer(len(attempts)), prompt=prompt, **review_inputs(question, attempts))

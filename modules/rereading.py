@@ -1,6 +1,6 @@
 """The layers of MAPS's reread style: each solves afresh, under other exemplars, with the question stated twice.
 
-Re-reading is from Xu et al. (2024). Greedy answers to different prompts make better voters than samples from one.
+Re-reading is from Xu et al. (2024).
 """
 
 from collections.abc import Mapping, Sequence
@@ -40,6 +40,11 @@ class SettingsWithRereader(Settings):
         prompt, shown = f"Read the question again: {question}", other_than(question, sets[(layer - 1) % len(sets)])
         step = call(ROLE, self.rereader, draw, {"question": f"{question}\n{prompt}"}, shown)
         return Attempt(prompt, "", (replace(step, inputs={"question": question}),))
+
+
+def joined(role: str, own: Sequence[Demo], new: Sequence[Demo]) -> list[Demo]:
+    """A role's exemplars with more. The rereader's go first, since its last sets may lie beyond the depth."""
+    return [*new, *own] if role == ROLE else [*own, *new]
 
 
 def sets_of(exemplars: Sequence[Demo]) -> list[list[Demo]]:

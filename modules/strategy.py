@@ -162,6 +162,9 @@ class Strategy(dspy.Module):
         for name in self.roles() if role is None else roles_named(role, self.name, self.roles()):
             self.roles()[name].lm = lm
 
+    def _make_zero_shot(self) -> None:
+        self.solver.demos = []
+
     def exemplars(self, role: str) -> list[Demo]:
         """The role's demos, worded for the gate that runs now."""
         worded = []

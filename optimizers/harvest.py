@@ -101,11 +101,12 @@ def _is_whole(attempt: Attempt) -> bool:
     if check_arithmetic(attempt.steps[-1].outputs.get("solution", "")):
         return False
     is_borrowed = attempt.reflection and attempt.solution.endswith(attempt.reflection)
-    working = _ANSWER_WORDS.sub("", attempt.solution.replace(attempt.answer, "", 1))
-    has_working = not is_borrowed and re.search(r"\w", working) is not None
-    return has_working and all(
-        step.parsed and not step.cut_off and all(step.outputs.values()) for step in attempt.steps
-    )
+    is_complete = all(step.parsed and not step.cut_off and all(step.outputs.values()) for step in attempt.steps)
+    return is_complete and not is_borrowed and has_working(attempt.solution, attempt.answer)
+
+
+def has_working(solution: str, answer: str) -> bool:
+    return re.search(r"\w", _ANSWER_WORDS.sub("", solution.replace(answer, "", 1))) is not None
 
 
 def _length(lesson: _Lesson) -> int:

@@ -53,8 +53,8 @@ class Plan:
 
     def stages(self, student: Strategy) -> list[Stage]:
         most = self.trials - 1
-        each = (automatic(student, most) if name == AUTO else [Stage(name, most)] for name in self.optimizers)
-        return [stage for stages in each for stage in stages]
+        shared = {AUTO: automatic(student, most, self.tune_solver)} if AUTO in self.optimizers else {}
+        return [stage for name in self.optimizers for stage in shared.get(name, [Stage(name, most)])]
 
     def variety_search(self, stage: Stage, student: Strategy) -> variety.VarietySearch:
         weighs = scorer_search.NAME in self.optimizers or (AUTO in self.optimizers and can_vary(student))

@@ -39,6 +39,12 @@ def weighed(program: Strategy) -> Strategy:
     return program.changed(gate=gate, **recalculating)
 
 
+def recalculation_in(candidate: Strategy, base: Strategy) -> list[str]:
+    """The change, if it is one."""
+    before, after = (bool(each.settings.values.get("recalculate")) for each in (base, candidate))
+    return ["recalculated arithmetic"] * (after > before)
+
+
 def for_training(program: Strategy) -> Strategy:
     program = weighed(program)
     assert isinstance(program.gate, Scorer)
@@ -51,7 +57,7 @@ def search(contest: Contest, base: Trial, train: Sequence[Problem], runner: Runn
     assert isinstance(program.gate, Scorer)
     training = runner.run(program, train, "Fitting the scorer")
     weights = fitted(polls_of(training, runner.metric), program.gate.weights)
-    earlier = [change for change in base.changes if change != UNFITTED]
+    earlier = [change for change in base.changes if change != UNFITTED] + recalculation_in(program, base.program)
     for confidence in _CONFIDENCES[:trials]:
         candidate = program.changed(gate=program.gate.changed(confidence=confidence, weights=weights))
         change = f"a fitted scorer gate at confidence {confidence}"

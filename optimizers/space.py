@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import dspy
 from optuna.trial import BaseTrial
 
+from ..modules.rereading import joined
 from ..modules.strategy import Strategy
 from ..signatures.exemplars import Exemplar
 from .sampling import Params
@@ -52,7 +53,7 @@ class ExemplarSpace:
         for choice in choices:
             predictor = program.roles()[choice.role]
             picked = [dspy.Example(**self.pools[choice.role][index]) for index in choice.picks]
-            predictor.demos = picked if choice.replace else [*predictor.demos, *picked]
+            predictor.demos = picked if choice.replace else joined(choice.role, predictor.demos, picked)
         return program
 
     def _suggest_choice(self, trial: BaseTrial, role: str) -> Choice:

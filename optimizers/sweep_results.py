@@ -15,7 +15,7 @@ from ..runtime.usage import Usage
 from .costs import Cost
 from .findings import findings
 from .plotting import log_sweep_plots
-from .provenance import tuned_on, versions
+from .provenance import credit_of, tuned_on, versions
 from .ranking import Scored, best_of, contenders_among, pareto_front, recommend
 
 
@@ -77,6 +77,7 @@ class Sweep:
             "validation": {**chosen.result.figures(), "fingerprint": fingerprint(problems)},
             "run_id": self.run_id,
             "tuned_on": tuned_on(program, problems),
+            **credit_of(program),
         }
         return program
 

@@ -24,7 +24,7 @@ from .gathering import gather
 from .harvest import Harvest
 from .plan import Plan
 from .plotting import log_trials_plot
-from .provenance import tuned_on, versions
+from .provenance import credit_of, tuned_on, versions
 from .racing import Course
 from .ranking import Scored, best_of, require_answers
 from .stages import AUTO, Stage
@@ -274,6 +274,7 @@ class _Job:
             "best_trial": best_trial.number,
             "run_id": self._run.id,
             "tuned_on": tuned_on(self._student, [*train, *validation]),
+            **credit_of(self._student),
         }
 
     def _log(self, trial: Trial) -> None:

@@ -17,7 +17,7 @@ from .contest import Contest, Trial
 from .exemplar_sets import ExemplarSet, in_turn, named_sets, written_sets
 from .harvest import SOLVER, harvest, taught
 from .racing import projected_accuracy
-from .scorer_search import UNFITTED, weighed
+from .scorer_search import UNFITTED, recalculation_in, weighed
 
 NAME = "variety"
 
@@ -37,7 +37,7 @@ def rereads(program: Strategy) -> bool:
 
 @dataclass(frozen=True)
 class VarietySearch:
-    """`uses_data` allows exemplars from the training problems. If `weighs`, the scorer is the candidates' gate."""
+    """`uses_data` allows exemplars from the training problems. If `weighs`, the scorer is the layers' gate."""
 
     trials: int
     tune_solver: bool
@@ -84,6 +84,7 @@ class VarietySearch:
         candidate = self.candidate(program, exemplars, [each.exemplars for each in others])
         changes = [f"{first.name} for the solver"] if first else []
         changes += ["layers that reread under other exemplars"] * rereads(program)
+        changes += recalculation_in(candidate, program)
         changes += [UNFITTED] * (self.weighs and not isinstance(program.gate, Scorer))
         entrant = Trial(len(contest.trials), NAME, candidate, {}, (*base.changes, *changes))
         contest.enter(entrant, range(program.depth + 1), f"Trial {entrant.number}: {', '.join(changes)}")
@@ -101,7 +102,7 @@ class VarietySearch:
         return first, [*(each for each, _ in tried if each is not first), *sets[len(tried) :]]
 
     def _first_attempts(self, contest: Contest, base: Trial, chosen: ExemplarSet) -> Trial:
-        program = weighed(base.program) if self.weighs else base.program.changed()
+        program = base.program.changed()
         program.solver.demos = [dspy.Example(**each) for each in chosen.exemplars]
         entrant = Trial(len(contest.trials), NAME, program, {}, (*base.changes, f"{chosen.name} for the solver"))
         return contest.enter(entrant, [0], f"Trial {entrant.number}: {chosen.name}", contest.leader([0]))

@@ -24,6 +24,16 @@ def test_a_version_1_file_opens_whole(server, lm, tmp_path):
     assert json.loads((tmp_path / "again.json").read_text()) == saved
 
 
+def test_a_version_1_file_with_rereading_and_a_scorer_opens_whole(server, lm, tmp_path):
+    program = load(fixture := FIXTURE.with_name("program-reread-v1.json"))
+    assert (program.gate.confidence, program.gate.weights["slip"], program.style) == (0.7, -2, "reread")
+    server.script = in_turn(-1, -2, -2)
+    assert program(question=QUESTION).answer == "-2"
+    assert [each.exemplars for each in server.requests] == [1, 4, 1]
+    save(program, "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) | {"model": None} == json.loads(fixture.read_text())
+
+
 def test_a_file_runs_on_its_own_model_but_sends_it_no_key(server, monkeypatch, tmp_path):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-from-environment")
     with dspy.context(lm=LM("openai/scripted", api_base=server.url, api_key="sk-given", max_tokens=77)):

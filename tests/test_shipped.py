@@ -66,6 +66,16 @@ def test_it_needs_no_key_and_a_copy_keeps_the_credit():
     assert "Copyright (c) 2021 OpenAI" in program.provenance["credit"]
 
 
+def test_a_program_made_from_it_keeps_the_credit(server, cli):
+    server.script = lambda asked: "Answer: 1"
+    flags = ["--program", "maps-gsm8k", "--limit", 3, "--depth", 0, *server.flags]
+    for outcome in (cli("compile", *flags, "--trials", 1, "--out", "a.json"), cli("sweep", *flags, "--out", "b.json")):
+        assert outcome.code == 0, outcome.err
+    assert {load(name).provenance["credit"] for name in ("a.json", "b.json")} == {
+        load("maps-gsm8k").provenance["credit"]
+    }
+
+
 def test_it_was_tuned_on_training_rows_alone(shared_data):
     program = load("maps-gsm8k")
     train, test = (load_problems(shared_data / "gsm8k" / f"{split}.jsonl") for split in ("train", "test"))

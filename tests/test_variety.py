@@ -5,9 +5,10 @@ from pathlib import Path
 
 import dspy
 import pytest
-from support import reply_as, sums
+from support import reply_as, sums, write_problems
 
 from reflectune import LM, MAPS, CoT, InputError, ProgramOfThought, ReflectionTuner, Scorer, evaluate, load, save
+from reflectune.optimizers import effort
 from reflectune.optimizers.exemplar_sets import written_sets
 from reflectune.optimizers.stages import automatic
 
@@ -67,11 +68,44 @@ def test_the_solvers_model_rereads(server, lm):
     assert program.changed().roles()["rereader"].lm is other
 
 
-def test_unsound_and_long_solutions_are_no_exemplars():
-    train = worked(0, 7)
+def test_an_enclosing_modules_model_rereads(server, lm):
+    (holder := Holder(MAPS(1, "none", "reread"))).set_lm(LM("openai/other", api_base=server.url))
+    holder.program(question=QUESTION)
+    assert [each.body["model"] for each in server.requests] == ["other", "other"]
+
+
+def test_zero_shot_reaches_the_layers(server, lm, cli):
+    MAPS(1, "none", "reread", zero_shot=True)(question=QUESTION)
+    cli("solve", "What is 6 + 1000?", "--style", "reread", "--gate", "none", "--depth", 1, "--zero-shot", *server.flags)
+    assert [each.exemplars for each in server.requests] == [0] * 4
+
+
+@pytest.mark.parametrize("optimizer", ["reflection", "bootstrap"])
+def test_other_optimizers_show_their_exemplars_to_a_layer(server, lm, optimizer):
+    def script(asked):
+        knows = "again" in asked.user and (asked.number < 10 or ("Learnt" in asked.text and asked.exemplars == 4))
+        return f"Learnt by heart.\nAnswer: {asked.gold if knows else 0}"
+
+    server.script = script
+    tuner = ReflectionTuner(optimizer=optimizer, trials=6, tune_solver=False)
+    tuned = tuner.compile(MAPS(1, "oracle", "reread"), trainset=sums(0, 3), valset=sums(30, 33))
+    assert tuned.provenance["validation"]["correct"] == 3
+
+
+def test_recalculation_is_named_among_the_winners_changes(server, cli):
+    server.script = lambda asked: f"{asked.number} + 1000 = {asked.number + 1001}\nAnswer: {asked.number + 1001}"
+    write_problems(Path("sums.jsonl"), worked(2, 20))
+    flags = ["--optimizer", "variety,scorer", "--trials", 3, "--depth", 1, "--data", "sums.jsonl", *server.flags]
+    best = next(line for line in cli("compile", *flags).out.splitlines() if line.startswith("Best of"))
+    assert "recalculated arithmetic" in best
+
+
+def test_unsound_bare_and_long_solutions_are_no_exemplars():
+    train = worked(0, 9)
+    train[3].solution, train[4].solution = "1003", "Add them up, and the answer is 7."
     train[1].solution, train[2].solution = "2 + 2 = 5.", "So. " * 400
     (only,) = written_sets(CoT(zero_shot=True), train)
-    assert [each["answer"] for each in only.exemplars] == ["1000", "1003", "1004", "1005"]
+    assert [each["answer"] for each in only.exemplars] == ["1000", "1005", "1006", "1007"]
 
 
 def by_exemplars(asked):
@@ -133,7 +167,12 @@ def test_a_program_that_writes_no_solutions_is_refused(server, lm):
 )
 def test_auto_shares_the_trials(program, model, candidates, stages):
     with dspy.context(lm=LM(model)):
-        assert dict(automatic(program, candidates)) == stages
+        assert dict(automatic(program, candidates, tune_solver=True)) == stages
+
+
+def test_with_the_solver_fixed_the_scorer_gets_the_trials_that_variety_cannot_use():
+    with dspy.context(lm=LM()):
+        assert dict(automatic(MAPS(), 2, tune_solver=False)) == {"variety": 1, "scorer": 1}
 
 
 @pytest.mark.parametrize(
@@ -151,3 +190,11 @@ def test_the_command_keeps_to_its_trials_and_forecast(cli, server, flags, search
     assert [each["optimizer"] for each in report["searches"]] == searches and len(report["trials"]) <= 10
     assert forecast["low"]["calls"] <= report["paid_calls"] <= forecast["high"]["calls"]
     assert load(Path("program.json")).provenance["trials"] == len(report["trials"])
+
+
+@pytest.mark.parametrize(("flags", "is_told"), [([], True), (["--tune-solver"], False), (["--no-tune-solver"], False)])
+def test_an_effort_that_fixes_the_solver_says_so_at_any_size(server, cli, monkeypatch, flags, is_told):
+    monkeypatch.setattr(effort, "_HOSTED", effort._EMBEDDED)
+    server.script = lambda asked: reply_as(asked, 1)
+    outcome = cli("compile", "--val-size", 2, "--limit", 4, "--trials", 1, "--depth", 0, *flags, *server.flags)
+    assert (outcome.code, "Add --tune-solver" in outcome.err) == (0, is_told)

@@ -3,7 +3,8 @@
 Usage: python benchmarks/gsm8k/score.py gsm8k|symbolic FILE START:STOP[:STEP] PROGRAM[@DEPTH]...
 
 A program is one of `BASELINES`, "maps-gsm8k", a program's file, or "NAME, voting" for a vote by that one's solver.
-"cot, published" takes its exemplars from the `train.jsonl` beside FILE.
+"cot, published" has the first eight problems of the `train.jsonl` beside FILE as its exemplars.
+Outcomes are kept by name, so delete a program's lines if you change it.
 """
 
 import sys

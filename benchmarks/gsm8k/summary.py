@@ -3,6 +3,7 @@
 Usage: python benchmarks/gsm8k/summary.py [PICTURE.png]
 """
 
+import math
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 import outcomes
 
+from reflectune import load
 from reflectune.evaluation import drawing
 from reflectune.evaluation.statistics import PairedDifference, accuracy_interval
 from reflectune.modules.shipped import NAME as COMPILED
@@ -40,12 +42,14 @@ class Scored(NamedTuple):
 
 def depths_of(program: str, rows: range, data: str = "gsm8k") -> list[Scored]:
     """Those that have every one of `rows`, the shallowest first."""
+    deepest = load(COMPILED).depth if program == COMPILED else math.inf
     kept = {depth: each for (*key, depth), each in KEPT.items() if key == [data, program] and each.keys() >= set(rows)}
-    return [Scored(program, depth, [kept[depth][row] for row in rows]) for depth in sorted(kept)]
+    return [Scored(program, depth, [kept[depth][row] for row in rows]) for depth in sorted(kept) if depth <= deepest]
 
 
 def table(lines: Sequence[Scored], compiled: Scored | None = None) -> Iterator[str]:
-    """The first line is chain of thought."""
+    if lines[0].program != "cot":
+        sys.exit("Chain of thought lacks some rows, and every gain is measured from it. Add them with score.py.")
     titles = ["Program", "Depth", "Right", "Accuracy", "Points over `cot`", "Calls", "Prompt tokens", "Reply tokens"]
     titles += ["The compiled program's lead"] * bool(compiled)
     yield f"| {' | '.join(titles)} |\n{'|---' * len(titles)}|"

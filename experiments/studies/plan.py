@@ -198,7 +198,7 @@ class StudyPlan:
         entry = self.file.programs[name]
         program = _built(entry)
         if entry.zero_shot or self.file.data[sample.name].zero_shot:
-            program.solver.demos = []
+            program._make_zero_shot()
         try:
             program = program.for_proofs() if sample.asks_for_proofs else program
         except InputError as error:

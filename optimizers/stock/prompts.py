@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import dspy
 
+from ...modules.rereading import joined
 from ...modules.strategy import Strategy
 from ..harvest import SOLVER
 
@@ -42,9 +43,9 @@ class Prompts(dspy.Module):
             setattr(self, role, dspy.Predict(program.roles()[role].signature))
 
     def applied_to(self, program: Strategy) -> Strategy:
-        """A copy of `program` with these instructions, and these exemplars after its own."""
+        """A copy of `program` with these instructions, and these exemplars beside its own."""
         predictors = dict(self.named_predictors())
         copy = instructed(program, {role: each.signature.instructions for role, each in predictors.items()})
         for role, each in predictors.items():
-            copy.roles()[role].demos = [*copy.roles()[role].demos, *each.demos]
+            copy.roles()[role].demos = joined(role, copy.roles()[role].demos, each.demos)
         return copy
