@@ -67,8 +67,8 @@ def compile(context: Context) -> None:
         sized = ("train_size", "val_size", "test_size", "trials", "max_exemplars")
         size = effort_named(given["effort"], is_local(model))
         size = replace(size, **{name: given[name] for name in sized if given[name] is not None})
-        settings = {name: given[name] for name in ("seed", "concurrency", "experiment")} | {"optimizer": optimizer}
-        plan = JudgePlan(trials=size.trials, max_exemplars=size.max_exemplars, teacher=teacher, **settings)
+        settings = {name: given[name] for name in ("seed", "concurrency", "experiment")}
+        plan = JudgePlan(optimizer, size.trials, size.max_exemplars, teacher, **settings)
         chosen = command.source.splits(size.sizes, rows=opt.parse_rows(given["rows"]), limit=given["limit"])
         splits = plan.held_apart(student, chosen)
         if given["dry_run"]:

@@ -8,7 +8,7 @@ Outcomes are kept by name, so delete a program's lines if you change it.
 """
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import dspy
@@ -20,7 +20,7 @@ from reflectune.evaluation.runner import Runner
 from reflectune.modules.strategy import Strategy
 from reflectune.optimizers.controls import voting_for
 
-BASELINES = {
+BASELINES: dict[str, Callable[[], Strategy]] = {
     "cot": CoT,
     "self-reflection": SelfReflection,
     "maps": MAPS,
@@ -67,4 +67,4 @@ def main(data: str, file: str, rows: str, wanted: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:4], sys.argv[4:])
+    main(sys.argv[1], sys.argv[2], sys.argv[3], sys.argv[4:])
