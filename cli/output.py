@@ -42,13 +42,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_colum
 
 def print_results(results: "dict[str, Evaluation]") -> None:
     """A row for each labelled result, and a note on anything that is neither right nor wrong."""
-    from ..evaluation.verdicts import ORACLE_NOTICE
+    from ..evaluation.verdicts import ORACLE_MARK, ORACLE_NOTICE
 
     print_table(
         ("Program", *score_headings(results.values()), "Calls", "Prompt tokens", "Reply tokens"),
         [
             (
-                f"{label} (oracle)" if result.oracle else label,
+                label + ORACLE_MARK * result.oracle,
                 *score_cells(result),
                 *(f"{count:,}" for count in result.usage.counts().values()),
             )

@@ -28,6 +28,7 @@ from .records import ERROR, GROUPINGS, Evaluation, Record
 from .stories import problem_id
 from .traces import about_sample, sample_size, trace_sample
 from .tracking import Run, start_run
+from .verdicts import ORACLE_MARK
 
 
 @cache
@@ -45,7 +46,7 @@ def model_params(model: ModelSpec) -> dict[str, Any]:
 
 
 def run_name(what: str, program: dspy.Module) -> str:
-    return f"{what} (oracle)" if uses_oracle(program) else what
+    return what + ORACLE_MARK * uses_oracle(program)
 
 
 def strategy_name(program: dspy.Module) -> str:

@@ -9,6 +9,7 @@ from .drawing import BLUE, GREY, ORANGE, PLAIN, PURPLE, WIDE, add_key, log_plot,
 from .layers import LayerEffect
 from .records import Evaluation
 from .tracking import Run
+from .verdicts import ORACLE_MARK
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -181,7 +182,7 @@ def _off_the_front(
     }
     for point in controls:
         look = {"color": PURPLE if point.oracle > all_oracle else ORANGE, "marker": "x", "markersize": 6}
-        groups.setdefault(point.label + " (oracle)" * point.oracle, ([], look))[0].append(point)
+        groups.setdefault(point.label + ORACLE_MARK * point.oracle, ([], look))[0].append(point)
     return {name: group for name, group in groups.items() if group[0]}
 
 
@@ -260,4 +261,4 @@ def _scale_accuracy(axes: "Axes", values: Sequence[float], measure: str, is_labe
 
 
 def _named(point: Point, width: float) -> str:
-    return wrapped(point.label, 40 if width < WIDE else 44) + " (oracle)" * point.oracle
+    return wrapped(point.label, 40 if width < WIDE else 44) + ORACLE_MARK * point.oracle

@@ -13,6 +13,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from .stories import UNJUDGED, Story
+from .verdicts import ORACLE_MARK
 
 if TYPE_CHECKING:
     from mlflow.entities import Span, TraceInfo
@@ -86,13 +87,13 @@ def _problem(story: Story, params: Mapping[str, str]) -> _Part:
         if gate := layer["gate"]:
             checks = [_attempt("sample", sample, params) for sample in gate["samples"]]
             checks += [_call(call, params) for call in gate["calls"]]
-            name = f"gate{' (oracle)' * story['oracle']}: {'passed' if gate['passed'] else 'refused'}"
+            name = f"gate{ORACLE_MARK * story['oracle']}: {'passed' if gate['passed'] else 'refused'}"
             outputs = {"passed": gate["passed"], **_present(gate, "feedback")}
             parts.append(_Part(name, "GUARDRAIL", {"answer": layer["answer"]}, outputs, checks, gate["usage"]))
     inputs, outputs = {"answer": story["answer"], "gold": story["gold"]}, _present(story, "status", "correct")
     parts.append(_Part(f"grade: {story['status'].replace('_', ' ')}", "EVALUATOR", inputs, outputs))
     outputs = _present(story, "why", "answer", "gold", "solution", "error")
-    name = story["id"][: _LONGEST_TAG - 10] + " (oracle)" * story["oracle"]
+    name = story["id"][: _LONGEST_TAG - 10] + ORACLE_MARK * story["oracle"]
     # Without attempts, as from a user's own module, only the whole has a duration.
     seconds = 0 if story["layers"] else story["usage"]["seconds"] or 0
     return _Part(name, "CHAIN", {"question": story["question"]}, outputs, parts, story["usage"], seconds)

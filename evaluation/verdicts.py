@@ -2,6 +2,7 @@
 
 from .statistics import ALPHA, PairedDifference
 
+ORACLE_MARK = " (oracle)"
 ORACLE_NOTICE = "Oracle: the gate consulted the answer key, so these figures are upper bounds."
 
 # Prompt changes usually move accuracy by less than this.

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from .comparands import ORACLE_MARK, Comparand
+from ..evaluation.verdicts import ORACLE_MARK
+from .comparands import Comparand
 
 
 def told_apart(groups: Sequence[Sequence[Comparand]]) -> list[list[Comparand]]:

@@ -10,10 +10,9 @@ from typing import Any
 from ..data.problems import digests
 from ..evaluation.records import Evaluation, breakdown_figures
 from ..evaluation.stored import StoredRun, open_run
+from ..evaluation.verdicts import ORACLE_MARK
 from ..runtime.errors import InputError, ReflectuneError
 from .breakdown import cost_per_100, seconds_per_problem
-
-ORACLE_MARK = " (oracle)"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..evaluation.notes import top_of
 from ..evaluation.statistics import ALPHA
-from ..evaluation.verdicts import sample_size_warning, verdict
+from ..evaluation.verdicts import ORACLE_MARK, sample_size_warning, verdict
 from .ranking import paired_by_template
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def name_of(trial: "SweepTrial") -> str:
-    return trial.label + " (oracle)" * trial.result.oracle
+    return trial.label + ORACLE_MARK * trial.result.oracle
 
 
 def findings(swept: "Sweep") -> tuple[list[str], list[str]]:

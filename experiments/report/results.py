@@ -10,6 +10,7 @@ from ...evaluation.depths import recorded_depths
 from ...evaluation.layers import LayerEffect
 from ...evaluation.records import Evaluation
 from ...evaluation.stored import StoredRun
+from ...evaluation.verdicts import ORACLE_MARK
 from ...modules.registry import STRATEGIES, make_program
 from ...optimizers.costs import UNITS, Cost
 from ...optimizers.ranking import best_of, contenders_among, pareto_front
@@ -31,7 +32,7 @@ class Entry:
 
     @property
     def name(self) -> str:
-        return self.label + " (oracle)" * self.result.oracle
+        return self.label + ORACLE_MARK * self.result.oracle
 
     @property
     def setting(self) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...evaluation.records import breakdown_figures
 from ...evaluation.statistics import PairedDifference, holm
+from ...evaluation.verdicts import ORACLE_MARK
 from ...runtime.usage import Usage
 from ..breakdown import SymbolicLoss, symbolic_loss
 from ..comparable import accuracies_without_errors
@@ -109,7 +110,7 @@ class StudyResult:
             return None
         from ..ranks import rank_test
 
-        names = [name + " (oracle)" * result.oracle for name, result in zip(self.ranked, rows[0], strict=True)]
+        names = [name + ORACLE_MARK * result.oracle for name, result in zip(self.ranked, rows[0], strict=True)]
         return rank_test(dict(zip(names, map(list, zip(*scores, strict=True)), strict=True)))
 
     def figures(self) -> dict[str, Any]:

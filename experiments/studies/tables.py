@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from ...data.proof_scale import FULL_POINTS
 from ...evaluation.records import GROUPINGS, Evaluation
 from ...evaluation.statistics import ALPHA
+from ...evaluation.verdicts import ORACLE_MARK
 from ...optimizers.costs import SAME_COST, Cost
 from ..breakdown import cost_per_100
 from ..layout import aligned, number, percent, span, wrapped
@@ -200,4 +201,4 @@ def _ranks(result: StudyResult) -> str:
 
 
 def _labelled(cell: Cell) -> str:
-    return cell.program + " (oracle)" * cell.result.oracle
+    return cell.program + ORACLE_MARK * cell.result.oracle
