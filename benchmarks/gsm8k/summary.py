@@ -18,6 +18,7 @@ from reflectune.evaluation.statistics import PairedDifference, accuracy_interval
 from reflectune.modules.shipped import NAME as COMPILED
 
 VOTING = f"{COMPILED}, voting"
+PUBLISHED = "cot, published"
 KEPT = outcomes.read()
 
 
@@ -47,10 +48,17 @@ def depths_of(program: str, rows: range, data: str = "gsm8k") -> list[Scored]:
     return [Scored(program, depth, [kept[depth][row] for row in rows]) for depth in sorted(kept) if depth <= deepest]
 
 
+def headline_rows() -> range:
+    """Test rows 300 to 599, as far as the compiled program and both chains of thought have been scored."""
+    scored = [KEPT["gsm8k", "cot", 0], KEPT["gsm8k", PUBLISHED, 0], KEPT["gsm8k", COMPILED, 0]]
+    return range(300, next((row for row in range(300, 600) if any(row not in each for each in scored)), 600))
+
+
 def table(lines: Sequence[Scored], compiled: Scored | None = None) -> Iterator[str]:
     if lines[0].program != "cot":
         sys.exit("Chain of thought lacks some rows, and every gain is measured from it. Add them with score.py.")
-    titles = ["Program", "Depth", "Right", "Accuracy", "Points over `cot`", "Calls", "Prompt tokens", "Reply tokens"]
+    titles = [f"On rows {lines[0].rows[0].row} to {lines[0].rows[-1].row}", "Depth", "Right", "Accuracy"]
+    titles += ["Points over `cot`", "Calls", "Prompt tokens", "Reply tokens"]
     titles += ["The compiled program's lead"] * bool(compiled)
     yield f"| {' | '.join(titles)} |\n{'|---' * len(titles)}|"
     for line in lines:
@@ -62,15 +70,16 @@ def table(lines: Sequence[Scored], compiled: Scored | None = None) -> Iterator[s
 
 
 def tables() -> Iterator[str]:
-    rows = range(300, 600)
+    rows = headline_rows()
     compiled, voting = depths_of(COMPILED, rows), depths_of(VOTING, rows)
-    plain = [*depths_of("cot", rows), *depths_of("cot, published", rows)]
+    plain = [*depths_of("cot", rows), *depths_of(PUBLISHED, rows)]
     yield "\n".join(table([*plain, compiled[0], *voting[2:], compiled[-1]], compiled[-1]))
 
     rows = range(300, 400)
     keyless = [each for name in ("cot", "self-reflection", "maps", COMPILED) for each in depths_of(name, rows)[-1:]]
     with_key = [*depths_of("maps, oracle", rows), *depths_of("resample, oracle", rows)[1:]]
-    yield "\n".join(table(keyless + with_key))
+    if with_key:
+        yield "\n".join(table(keyless + with_key))
 
     rows = range(0, 5000, 50)
     if symbolic := depths_of(COMPILED, rows, "symbolic")[-1:]:
@@ -82,7 +91,7 @@ def picture(rows: range) -> bytes:
         COMPILED: ("Compiled MAPS, from depth 0", drawing.BLUE, "o"),
         VOTING: ("Plain voting with its solver", drawing.ORANGE, "s"),
         "cot": ("Eight-shot chain of thought", drawing.INK, "D"),
-        "cot, published": ("The same, with GSM8K's exemplars", drawing.GREY, "^"),
+        PUBLISHED: ("The same, with GSM8K's exemplars", drawing.GREY, "^"),
     }
     figure, key = drawing.new_figure(drawing.WIDE, 4.2), {}
     axes = drawing.new_axes(figure, 1, 1, 1)
@@ -105,4 +114,4 @@ def picture(rows: range) -> bytes:
 if __name__ == "__main__":
     print(*tables(), sep="\n\n")
     for path in sys.argv[1:]:
-        Path(path).write_bytes(picture(range(300, 600)))
+        Path(path).write_bytes(picture(headline_rows()))
