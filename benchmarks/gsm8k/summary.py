@@ -90,8 +90,8 @@ def picture(rows: range) -> bytes:
     series = {
         COMPILED: ("Compiled MAPS, from depth 0", drawing.BLUE, "o"),
         VOTING: ("Plain voting with its solver", drawing.ORANGE, "s"),
-        "cot": ("Eight-shot chain of thought", drawing.INK, "D"),
-        PUBLISHED: ("The same, with GSM8K's exemplars", drawing.GREY, "^"),
+        "cot": ("Chain of thought, built-in exemplars", drawing.INK, "D"),
+        PUBLISHED: ("Chain of thought, GSM8K's exemplars", drawing.GREY, "^"),
     }
     figure, key = drawing.new_figure(drawing.WIDE, 4.2), {}
     axes = drawing.new_axes(figure, 1, 1, 1)
