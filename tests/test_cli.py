@@ -127,7 +127,7 @@ def test_list_names_everything(cli):
     listed = {kind: [entry["name"] for entry in entries] for kind, entries in cli("list", "--json").json.items()}
     assert " ".join(listed["programs"]) == (
         "baseline cot resample self-consistency self-reflection maps verifier textgrad pot teacher reflexion "
-        "multi-agent evolve prover"
+        "multi-agent evolve prover maps-gsm8k"
     )
     assert listed["gates"] == ["agreement", "program", "scorer", "verifier", "oracle", "none"]
     assert {"generated", "gsm8k"} <= set(listed["data"])
