@@ -89,7 +89,7 @@ def test_runs_of_every_strategy_and_gate_fall_inside_the_range(name, server, mon
     if name == "maps-scorer":  # Only some weights let a first attempt stand alone.
         assert max(calls) == estimate.high.calls
         with dspy.context(lm=LM("openai/scripted", api_base=server.url, max_tokens=64)):
-            server.script, trusting = agreeable, program.changed(gate=program.gate.changed(weights={"doubt": -20}))
+            server.script, trusting = agreeable, program.changed(gate=program.gate.changed(weights={"doubt": -10}))
             assert trusting(question=problems[0].question).usage.calls == estimate.low.calls
     elif not re.search("verifie|gate-|early", name):  # Those depend on the number of steps, or on a run of votes.
         assert (min(calls), max(calls)) == (estimate.low.calls, estimate.high.calls)
