@@ -18,6 +18,7 @@ from reflectune.evaluation.statistics import PairedDifference, accuracy_interval
 from reflectune.modules.shipped import NAME as COMPILED
 
 VOTING = f"{COMPILED}, voting"
+RESAMPLING = f"{COMPILED}, resampling"
 PUBLISHED = "cot, published"
 KEPT = outcomes.read()
 
@@ -71,9 +72,10 @@ def table(lines: Sequence[Scored], compiled: Scored | None = None) -> Iterator[s
 
 def tables() -> Iterator[str]:
     rows = headline_rows()
-    compiled, voting = depths_of(COMPILED, rows), depths_of(VOTING, rows)
+    compiled = depths_of(COMPILED, rows)
+    controls = [*depths_of(VOTING, rows)[2:], *depths_of(RESAMPLING, rows)[-1:]]
     plain = [*depths_of("cot", rows), *depths_of(PUBLISHED, rows)]
-    yield "\n".join(table([*plain, compiled[0], *voting[2:], compiled[-1]], compiled[-1]))
+    yield "\n".join(table([*plain, compiled[0], *controls, compiled[-1]], compiled[-1]))
 
     rows = range(300, 400)
     keyless = [each for name in ("cot", "self-reflection", "maps", COMPILED) for each in depths_of(name, rows)[-1:]]
@@ -82,8 +84,9 @@ def tables() -> Iterator[str]:
         yield "\n".join(table(keyless + with_key))
 
     rows = range(0, 5000, 50)
-    if symbolic := depths_of(COMPILED, rows, "symbolic")[-1:]:
-        yield "\n".join(table([*depths_of("cot", rows, "symbolic"), *symbolic]))
+    if symbolic := depths_of(COMPILED, rows, "symbolic"):
+        plain = [*depths_of("cot", rows, "symbolic"), *depths_of(PUBLISHED, rows, "symbolic")]
+        yield "\n".join(table([*plain, symbolic[0], symbolic[-1]], symbolic[-1]))
 
 
 def picture(rows: range) -> bytes:
