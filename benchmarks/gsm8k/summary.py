@@ -72,10 +72,10 @@ def table(lines: Sequence[Scored], compiled: Scored | None = None) -> Iterator[s
 
 def tables() -> Iterator[str]:
     rows = headline_rows()
-    compiled = depths_of(COMPILED, rows)
-    controls = [*depths_of(VOTING, rows)[2:], *depths_of(RESAMPLING, rows)[-1:]]
+    compiled, voting = depths_of(COMPILED, rows), depths_of(VOTING, rows)
+    controls = [*voting[:1], *voting[2:], *depths_of(RESAMPLING, rows)[-1:]]
     plain = [*depths_of("cot", rows), *depths_of(PUBLISHED, rows)]
-    yield "\n".join(table([*plain, compiled[0], *controls, compiled[-1]], compiled[-1]))
+    yield "\n".join(table([*plain, *controls, compiled[0], compiled[-1]], compiled[-1]))
 
     rows = range(300, 400)
     keyless = [each for name in ("cot", "self-reflection", "maps", COMPILED) for each in depths_of(name, rows)[-1:]]
