@@ -36,7 +36,7 @@ def _print_search(tuning: Tuning, cost: Cost) -> None:
         return say("No trial ended, so the program is the untuned one.")
     changes = ", ".join(tuning.best_trial.changes) or "the untuned exemplars"
     figures = f"{tally(best)} for {cost.words(cost.of(best.records))} a question"
-    say(f"Best of {len(tuning.trials)} trials on validation: depth {tuning.tuned.depth}, with {changes}; {figures}.")
+    say(f"Best on validation: depth {tuning.tuned.depth}, with {changes}; {figures}.")
     if not cost.allows(best.records):
         say("Nothing fits the ceiling yet, so that is the cheapest so far.")
     for bought in tuning.bought:

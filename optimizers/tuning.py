@@ -91,7 +91,7 @@ class Tuning:
         if not self.best.result.n:
             return ["No trial ended, so the program is the untuned one."]
         changes = ", ".join(self.best_trial.changes) or "the untuned exemplars"
-        best = f"Best of {len(self.trials)} trials on validation: trial {self.best_trial.number}, with {changes}."
+        best = f"Best on validation: trial {self.best_trial.number}, with {changes}."
         return [best, *["Plain voting did better on validation."] * self.voting_wins]
 
 

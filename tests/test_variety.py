@@ -96,7 +96,7 @@ def test_recalculation_is_named_among_the_winners_changes(server, cli):
     server.script = lambda asked: f"{asked.number} + 1000 = {asked.number + 1001}\nAnswer: {asked.number + 1001}"
     write_problems(Path("sums.jsonl"), worked(2, 20))
     flags = ["--optimizer", "variety,scorer", "--trials", 3, "--depth", 1, "--data", "sums.jsonl", *server.flags]
-    best = next(line for line in cli("compile", *flags).out.splitlines() if line.startswith("Best of"))
+    best = next(line for line in cli("compile", *flags).out.splitlines() if line.startswith("Best on validation"))
     assert "recalculated arithmetic" in best
 
 
