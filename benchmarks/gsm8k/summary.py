@@ -78,7 +78,8 @@ def tables() -> Iterator[str]:
     yield "\n".join(table([*plain, *controls, compiled[0], compiled[-1]], compiled[-1]))
 
     rows = range(300, 400)
-    keyless = [each for name in ("cot", "self-reflection", "maps", COMPILED) for each in depths_of(name, rows)[-1:]]
+    names = ("cot", PUBLISHED, "self-reflection", "maps", COMPILED)
+    keyless = [each for name in names for each in depths_of(name, rows)[-1:]]
     with_key = [*depths_of("maps, oracle", rows), *depths_of("resample, oracle", rows)[1:]]
     if with_key:
         yield "\n".join(table(keyless + with_key))
