@@ -2,8 +2,7 @@
 
 Usage: python benchmarks/gsm8k/score.py gsm8k|symbolic FILE START:STOP[:STEP] PROGRAM[@DEPTH]...
 
-A program is one of `BASELINES`, "maps-gsm8k", or a program's file. "NAME, voting" is a plain vote by that one's solver,
-and "NAME, resampling" draws the same samples under its gate.
+A program is one of `BASELINES`, "maps-gsm8k", a program's file, or "NAME, voting" for a vote by that one's solver.
 "cot, published" has the first eight problems of the `train.jsonl` beside FILE as its exemplars.
 Outcomes are kept by name, so delete a program's lines if you change it.
 """
@@ -19,7 +18,7 @@ from reflectune import LM, MAPS, CoT, Resample, SelfReflection, load, load_probl
 from reflectune.data.problems import Problem
 from reflectune.evaluation.runner import Runner
 from reflectune.modules.strategy import Strategy
-from reflectune.optimizers.controls import resampling_for, voting_for
+from reflectune.optimizers.controls import voting_for
 
 BASELINES: dict[str, Callable[[], Strategy]] = {
     "cot": CoT,
@@ -28,15 +27,13 @@ BASELINES: dict[str, Callable[[], Strategy]] = {
     "maps, oracle": lambda: MAPS(gate="oracle"),
     "resample, oracle": lambda: Resample(gate="oracle"),
 }
-CONTROLS: dict[str, Callable[[Strategy], Strategy]] = {"voting": voting_for, "resampling": resampling_for}
 # An interrupted run loses at most this many rows.
 _BATCH = 100
 
 
 def program_named(name: str, file: Path) -> Strategy:
-    controlled, _, control = name.rpartition(", ")
-    if control in CONTROLS:
-        return CONTROLS[control](program_named(controlled, file))
+    if name.endswith(", voting"):
+        return voting_for(program_named(name.removesuffix(", voting"), file))
     if name == "cot, published":
         program = CoT()
         program.solver.demos = load_problems(file.with_name("train.jsonl"))[:8]

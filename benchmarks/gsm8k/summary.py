@@ -18,7 +18,6 @@ from reflectune.evaluation.statistics import PairedDifference, accuracy_interval
 from reflectune.modules.shipped import NAME as COMPILED
 
 VOTING = f"{COMPILED}, voting"
-RESAMPLING = f"{COMPILED}, resampling"
 PUBLISHED = "cot, published"
 KEPT = outcomes.read()
 
@@ -73,9 +72,8 @@ def table(lines: Sequence[Scored], compiled: Scored | None = None) -> Iterator[s
 def tables() -> Iterator[str]:
     rows = headline_rows()
     compiled, voting = depths_of(COMPILED, rows), depths_of(VOTING, rows)
-    controls = [*voting[:1], *voting[2:], *depths_of(RESAMPLING, rows)[-1:]]
     plain = [*depths_of("cot", rows), *depths_of(PUBLISHED, rows)]
-    yield "\n".join(table([*plain, *controls, compiled[0], compiled[-1]], compiled[-1]))
+    yield "\n".join(table([*plain, *voting[:1], *voting[2:], compiled[0], compiled[-1]], compiled[-1]))
 
     rows = range(300, 400)
     names = ("cot", PUBLISHED, "self-reflection", "maps", COMPILED)
