@@ -1,6 +1,6 @@
 """Proofs that people have graded: IMO-GradingBench, or a user's file. No problem falls in two of their splits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from ..runtime.errors import InputError
 from .input_fields import require_inputs_shown
 from .problems import SPLITS, Problem, make_problem
 from .proof_scale import SCALE, grade_from
-from .sources import DataChoice, existing_file
+from .sources import DataChoice, Source, existing_file
 from .splits import Splits, apart, mixed, shrink, thirds
 from .tables.columns import Column, find_column, require_column
 from .tables.grid import without_empty_rows
@@ -59,7 +59,16 @@ class GradedProofs(DataChoice):
         if self.data_dir is not None and not self.is_named:
             raise InputError(f"--data-dir holds a named benchmark's files, and {self.source} is not one. Leave it out.")
 
-    def splits(self, sizes: Sequence[int], *, rows: range | None = None, limit: int | None = None) -> Splits:
+    def splits(
+        self,
+        sizes: Sequence[int],
+        *,
+        rows: range | None = None,
+        limit: int | None = None,
+        val_data: Source | None = None,
+        test_data: Source | None = None,
+        tuned_on: Set[str] = frozenset(),
+    ) -> Splits:
         """Return at most `sizes` proofs, from seeded thirds of the problems."""
         if self.is_named:
             return super().splits(sizes, rows=rows, limit=limit)

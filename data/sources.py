@@ -1,7 +1,7 @@
 """Problems by a data set's name or a file's path."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -132,8 +132,22 @@ class DataChoice:
             self._tell_of_thirds(split)
         return problems
 
-    def splits(self, sizes: Sequence[int], *, rows: range | None = None, limit: int | None = None) -> Splits:
-        """Return training, validation and test splits of at most `sizes`, and of at most `limit` problems in all."""
+    def splits(
+        self,
+        sizes: Sequence[int],
+        *,
+        rows: range | None = None,
+        limit: int | None = None,
+        val_data: Source | None = None,
+        test_data: Source | None = None,
+        tuned_on: Set[str] = frozenset(),
+    ) -> Splits:
+        """Return training, validation and test splits of at most `sizes`, and of at most `limit` problems in all.
+
+        Args:
+            val_data: A file that is the validation split, and `test_data` one that is the test split.
+            tuned_on: The starting program's `tuned_on`. The test split is filled with other problems.
+        """
         if not self.is_named:
             problems = self.problems(None, rows=rows, limit=limit)
             note_repeats(problems, str(self.source))
