@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from reflectune.evaluation.statistics.clusters import Cluster
 from reflectune.evaluation.statistics.intervals import ALPHA, PairedDifference, accuracy_interval, holm
+from reflectune.evaluation.statistics.sample_size import problems_to_settle
 from reflectune.experiments.comparisons.ranks import rank_test
-from reflectune.experiments.comparisons.sample_size import problems_to_settle
 
 DESIGNS = {
     "30 alone": [1] * 30,

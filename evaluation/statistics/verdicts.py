@@ -1,6 +1,7 @@
 """Saying what a paired comparison shows, and no more."""
 
 from .intervals import ALPHA, PairedDifference
+from .sample_size import problems_to_settle
 
 ORACLE_MARK = " (oracle)"
 ORACLE_NOTICE = "Oracle: the gate consulted the answer key, so these figures are upper bounds."
@@ -38,16 +39,15 @@ def verdict(paired: PairedDifference, other: str, p_value: float | None = None) 
 
 
 def sample_size_warning(paired: PairedDifference) -> str | None:
-    """A warning if an inconclusive comparison was too coarse to have shown a gain of the usual size."""
+    """A warning if an inconclusive comparison was too coarse to show a gain of the usual size, and what would do."""
     low, high = paired.interval
     resolution = max(paired.smallest_visible_gain, (high - low) / 2)
     if paired.p_value < ALPHA or resolution < _TYPICAL_GAIN:
         return None
-    needed = f"a lead on {resolution:.0%} of them" if paired.by_points else f"about {100 * resolution:.0f} points"
-    detail = "no result could have" if resolution > 1 else f"it would take {needed} to have"
-    return f"The sample is too small to show a gain: with {_sample(paired)}, {detail} ruled out chance."
+    size = problems_to_settle(paired, ALPHA / paired.chosen_among, least_difference=_TYPICAL_GAIN)
+    return f"The sample is too small to show a gain: it has {_sample(paired)}. {size.advice}"
 
 
 def _sample(paired: PairedDifference) -> str:
     clusters = f" in {paired.units} cluster{'' if paired.units == 1 else 's'}"
-    return f"{paired.n} problems" + (clusters if paired.clusters else "")
+    return f"{paired.n} problem{'' if paired.n == 1 else 's'}" + (clusters if paired.clusters else "")

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from ...evaluation.records import ERROR, Evaluation, by_problem
 from ...evaluation.statistics.intervals import ALPHA, PairedDifference, holm
+from ...evaluation.statistics.sample_size import SampleSize, problems_to_settle
 from ...evaluation.statistics.verdicts import verdict
 from ...runtime.errors import InputError
 from .breakdown import SymbolicLoss, symbolic_loss
@@ -17,7 +18,6 @@ from .comparable import accuracies_without_errors, by_shared_problems, no_shared
 from .compared_runs import ComparedRun, read_comparand
 from .ranks import GridCell, RankTest, grid_table, rank_test, require_ranked
 from .run_names import told_apart
-from .sample_size import SampleSize, problems_to_settle
 from .variant_drops import Drop, variant_drops, why_no_drop
 
 Source: TypeAlias = str | Evaluation

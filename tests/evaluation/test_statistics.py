@@ -14,8 +14,8 @@ from reflectune import load_problems
 from reflectune.evaluation import Evaluation, Record
 from reflectune.evaluation.statistics.clusters import Cluster, sign_flip_p_value
 from reflectune.evaluation.statistics.intervals import PairedDifference, accuracy_interval, holm
+from reflectune.evaluation.statistics.sample_size import problems_to_settle
 from reflectune.evaluation.statistics.verdicts import sample_size_warning, verdict
-from reflectune.experiments.comparisons.sample_size import problems_to_settle
 from reflectune.optimizers.costs import Cost
 from reflectune.optimizers.ranking import Scored, recommend
 from reflectune.runtime.budget.usage import Usage
@@ -106,7 +106,14 @@ def test_the_clustered_test_counts_every_swap(totals):
 def test_one_template_is_one_observation():
     assert accuracy_interval(50, 50, [Cluster(50, 50)]) == pytest.approx(accuracy_interval(1, 1))
     gain = PairedDifference(50, 50, 0, clusters=(Cluster(50, 50),))
-    assert gain.p_value == 1 and "no result could have" in sample_size_warning(gain)
+    assert gain.p_value == 1 and "300 test problems from 6 clusters" in sample_size_warning(gain)
+
+
+def test_a_sample_that_is_too_small_says_what_would_settle_the_matter():
+    assert sample_size_warning(PairedDifference(20, 3, 1)) == (
+        "The sample is too small to show a gain: it has 20 problems. "
+        "It would take about 175 test problems to show a difference of 10 points."
+    )
 
 
 def test_one_wrong_answer_does_not_narrow_the_interval_of_a_perfect_score_by_much():

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from ...evaluation.statistics.intervals import ALPHA, FEWEST_CHANGES, PairedDifference
+from .intervals import ALPHA, FEWEST_CHANGES, PairedDifference
 
 _POWER = 0.8
 # No number of problems settles a difference of zero, so a smaller one than this is not looked for.
@@ -32,10 +32,23 @@ class SampleSize:
             truth = f"one run's wins exceed its losses by {self.difference:.1%} of all problems"
         return f"{self.power:.0%} power at level {self.alpha:.2g}, if {truth} and the runs disagree as often as here"
 
+    @property
+    def advice(self) -> str:
+        templates = f" from {self.clusters:,} clusters" if self.clusters else ""
+        difference = f"a difference of {100 * self.difference:.0f} points"
+        if self.by_points:
+            difference = f"a lead on {self.difference:.0%} of them"
+        return f"It would take about {self.problems:,} test problems{templates} to show {difference}."
 
-def problems_to_settle(paired: PairedDifference, alpha: float = ALPHA) -> SampleSize:
-    """Connor's (1987) size for McNemar's test, corrected for continuity and multiplied by the design effect."""
-    difference = max(abs(paired.difference), _LEAST_DIFFERENCE)
+
+def problems_to_settle(
+    paired: PairedDifference, alpha: float = ALPHA, least_difference: float = _LEAST_DIFFERENCE
+) -> SampleSize:
+    """How many problems would show the difference seen here, or `least_difference` if that is larger.
+
+    It is Connor's (1987) size for McNemar's test, corrected for continuity and multiplied by the design effect.
+    """
+    difference = max(abs(paired.difference), least_difference)
     changed = max(paired.squares / max(paired.n, 1), difference**2 if paired.gaps else difference)
     each, effect = max(paired.n, 1) / max(paired.units, 1), paired.design_effect()
     # The mean square of an independent problem's change, with the design effect on its variance.
