@@ -9,7 +9,6 @@ import argparse
 import gc
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 from numpy.random import Generator
@@ -121,13 +120,7 @@ def power_as_advised(rng: Generator, size: int, fixed: float, broken: float, lik
 
 
 def _rejections(pair: PairedDifference) -> tuple[bool, bool]:
-    plain = _plain_rejects(pair.fixed, pair.broken)
-    return (pair.p_value < ALPHA if pair.clusters else plain), plain
-
-
-@cache
-def _plain_rejects(fixed: int, broken: int) -> bool:
-    return PairedDifference(fixed + broken, fixed, broken).p_value < ALPHA
+    return pair.is_settled, pair.mcnemar_p_value < ALPHA
 
 
 def _means(names: Sequence[str], found: Sequence[Sequence[float]]) -> Figures:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ...evaluation.records import GROUPINGS
+from ...evaluation.statistics.verdicts import signed_range
 from ...experiments.comparisons.breakdown import cost_per_100, seconds_per_problem
 from ...experiments.comparisons.compared_runs import ComparedRun
 from ...experiments.comparisons.comparison import Comparison, Loss, Pair
@@ -23,8 +24,7 @@ def print_comparison(comparison: Comparison) -> None:
             if pair.baseline is group[0]:
                 _print_pair(pair)
     if family > 1:
-        say(f"Each p has Holm's correction for these {family} comparisons with the first run on the same problems.")
-        say("The intervals do not have it.\n")
+        say(f"Each interval and p allows for making {family} comparisons at once, by Holm's method.\n")
     if comparison.symbolic_losses:
         _print_losses(comparison.symbolic_losses)
     for drop in comparison.variant_drops:
@@ -120,4 +120,4 @@ def _print_drop(drop: Drop) -> None:
 
 
 def _points(difference: float, interval: Sequence[float]) -> tuple[str, str]:
-    return f"{100 * difference:.1f} points", "{:+.0f} to {:+.0f}".format(*(100 * end for end in interval))
+    return f"{100 * difference:.1f} points", signed_range(interval)

@@ -66,7 +66,7 @@ def design_effect(
     n = sum(size for size, _ in clusters)
     if n == len(clusters):
         return 1.0
-    worst = sum(size**2 for size, _ in clusters) / n
+    worst = worst_design_effect(clusters)
     if len(clusters) == 1:
         return worst
     mean = sum(total for _, total in clusters) / n
@@ -82,13 +82,9 @@ def design_effect(
     return min(effect, worst)
 
 
-def sign_flip_p_value(totals: Iterable[float]) -> float:
-    """The share of all ways to swap the two programs within whole clusters that give as large a difference.
-
-    It is exact for any number and size of clusters. With one problem in each, and scores of 0 or 1, it is McNemar's
-    exact test.
-    """
-    return min(2 * sign_flip_tail(totals)[0], 1.0)
+def worst_design_effect(clusters: Sequence[tuple[int, float]]) -> float:
+    """The design effect if all of a cluster's problems had one outcome."""
+    return sum(size**2 for size, _ in clusters) / sum(size for size, _ in clusters)
 
 
 def sign_flip_tail(totals: Iterable[float]) -> tuple[float, float]:

@@ -1,12 +1,15 @@
 """Intervals and paired comparisons, at 95%. Clustered problems count for as much as their design effect allows."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import NormalDist
 from typing import TYPE_CHECKING
 
-from .clusters import Cluster, clusters_of, design_effect, sign_flip_p_value
+from .clusters import Cluster, clusters_of, design_effect, worst_design_effect
+from .mean_change import Changes, lower_bound, p_value_above
 
 if TYPE_CHECKING:
     from ...data.problems import Problem
@@ -50,6 +53,9 @@ class PairedDifference:
 
     If a program was picked for its score on these problems, `chosen_among` counts the candidates. `p_value` and
     `interval` then have Bonferroni's correction, so they hold whichever one was picked.
+
+    As one of several comparisons, it has its `interval` widened to the level of Holm's step, which is `ALPHA` divided
+    by `holm_divisor`. Its `p_value` stays its own.
     """
 
     n: int
@@ -61,6 +67,7 @@ class PairedDifference:
     margin: int = 0
     chosen_among: int = 1
     gaps: tuple[float, ...] = field(default=(), repr=False)
+    holm_divisor: int = 1
 
     def after_choosing_among(self, candidates: int) -> "PairedDifference":
         return replace(self, chosen_among=max(candidates, 1))
@@ -104,18 +111,32 @@ class PairedDifference:
         return len(self.clusters) or self.n
 
     def design_effect(self, alpha: float | None = None) -> float:
+        if 0 < len(self.clusters) < FEWEST_CHANGES:  # So few cannot show how alike a cluster's problems are.
+            return worst_design_effect(self.clusters)
         telling = sum(total != 0 for _, total in self.clusters)
         return design_effect(self.clusters, self.squares, telling, alpha)
 
-    @property
+    @cached_property
+    def _both_ways(self) -> tuple[Changes, Changes]:
+        """The changes, with their counts divided by the design effect; and the same as the other program sees them."""
+        counts: dict[float, int] = Counter(self.gaps) if self.gaps else {1: self.fixed, -1: self.broken}
+        counts[0] = self.n - self.fixed - self.broken
+        effect = self.design_effect(ALPHA)
+        changes = [(change, count / effect) for change, count in counts.items()]
+        return changes, [(-change, count) for change, count in changes]
+
+    @cached_property
     def interval(self) -> tuple[float, float]:
-        """Bonett and Price's (2012) interval: Wald's, after adding one problem fixed and one broken."""
-        alpha = ALPHA / self.chosen_among
-        effect, z = self.design_effect(alpha), NormalDist().inv_cdf(1 - alpha / 2)
-        n = self.n / effect + 2
-        mean, mean_square = self.net / effect / n, (self.squares / effect + 2) / n
-        margin = z * math.sqrt((mean_square - mean**2) / n)
-        return max(mean - margin, -1.0), min(mean + margin, 1.0)
+        """The differences that the test does not rule out. So it excludes zero exactly when the test rejects."""
+        level = ALPHA / 2 / self.chosen_among / self.holm_divisor
+        mine, theirs = self._both_ways
+        return lower_bound(mine, level), -lower_bound(theirs, level)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the interval excludes zero."""
+        low, high = self.interval
+        return low > 0 or high < 0
 
     @property
     def p_value(self) -> float:
@@ -123,17 +144,13 @@ class PairedDifference:
 
     @property
     def uncorrected_p_value(self) -> float:
-        """A sign-flip test, with each cluster's changes taken as one. For scores of 0 or 1 it is McNemar's."""
-        totals = [total for _, total in self.clusters] or self.gaps
-        return sign_flip_p_value(totals) if totals else self.mcnemar_p_value
+        """Two-sided. For scores of 0 or 1 on problems that stand alone, it is that of McNemar's exact test."""
+        return min(2 * min(p_value_above(changes, 0) for changes in self._both_ways), 1.0)
 
     @property
     def mcnemar_p_value(self) -> float:
         """As if every problem stood alone, and every gap were as large as any other."""
-        from scipy.stats import binomtest
-
-        changed = self.fixed + self.broken
-        return float(binomtest(self.fixed, changed).pvalue) if changed else 1.0
+        return PairedDifference(self.n, self.fixed, self.broken).p_value
 
     def figures(self) -> dict[str, object]:
         tests = {"p_value": self.p_value, "mcnemar_p_value": self.mcnemar_p_value}
@@ -158,3 +175,16 @@ def holm(p_values: Sequence[float]) -> list[float]:
     from statsmodels.stats.multitest import multipletests
 
     return [float(p) for p in multipletests(p_values, method="holm")[1]] if p_values else []
+
+
+def as_a_family(pairs: Sequence[PairedDifference]) -> list[tuple[PairedDifference, float]]:
+    """Each comparison with Holm's correction: its interval at the level that it was tested at, and its adjusted p.
+
+    Holm's steps end at the first comparison that stays open. All later ones get that step's level.
+    """
+    p_values = [pair.p_value for pair in pairs]
+    adjusted = holm(p_values)
+    settled = sum(p < ALPHA for p in adjusted)
+    steps = [min(sum(other < p for other in p_values), settled) for p in p_values]
+    widened = [replace(pair, holm_divisor=len(pairs) - step) for pair, step in zip(pairs, steps, strict=True)]
+    return list(zip(widened, adjusted, strict=True))

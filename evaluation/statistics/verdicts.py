@@ -1,5 +1,7 @@
 """Saying what a paired comparison shows, and no more."""
 
+from collections.abc import Sequence
+
 from .intervals import ALPHA, PairedDifference
 from .sample_size import problems_to_settle
 
@@ -12,37 +14,53 @@ _TYPICAL_GAIN = 0.10
 
 
 def verdict(paired: PairedDifference, other: str, p_value: float | None = None) -> str:
-    """`p_value` replaces the pair's own, where that was corrected for other comparisons."""
-    is_given, p_value = p_value is not None, paired.p_value if p_value is None else p_value
-    points = (f"{100 * share:+.{int(paired.n > 200)}f}" for share in (paired.difference, *paired.interval))
-    template = "{} points, 95% interval {} to {}; {} fixed, {} broken"
-    if paired.gaps:
-        template = "{} points of mean score, 95% interval {} to {}; {} scored more, {} less"
-    figures = template.format(*points, paired.fixed, paired.broken)
-    if paired.by_points:
-        figures = f"sign test: more points on {paired.fixed} of {paired.n} problems, and fewer on {paired.broken}"
+    """One sentence, which says "Better" or "Worse" when its interval excludes zero. It shows `p_value`, if given."""
+    figures = [_size_of(paired)]
     if paired.clusters:
-        figures += f"; {_sample(paired)}"
+        figures.append(_sample(paired))
     if paired.left_out:
-        figures += f"; {paired.left_out} left out for errors"
+        figures.append(f"{paired.left_out} left out for errors")
     if paired.chosen_among > 1:
-        figures += f"; allowing for the choice among {paired.chosen_among}"
-    if is_given or p_value < ALPHA or paired.chosen_among > 1:
-        plain = paired.uncorrected_p_value
-        figures += f"; p = {p_value:.2g}" + (f", or {plain:.2g} uncorrected" if p_value != plain else "")
-    if p_value >= ALPHA:
-        return f"No evidence of a gain over {other} ({figures})."
+        figures.append(f"allowing for the choice among {paired.chosen_among}")
+    if p_value is not None:
+        figures.append(f"p = {p_value:.2g}")
+    return f"{_finding(paired, other)} ({'; '.join(figures)})."
+
+
+def signed_range(interval: Sequence[float], decimals: int = 0) -> str:
+    """An interval of differences in points, as in "-3 to +12". Rounding never moves it onto zero, or off it."""
+    low, high = (100 * end for end in interval)
+    while (low > 0 and round(low, decimals) == 0) or (high < 0 and round(high, decimals) == 0):
+        decimals += 1
+    return " to ".join(f"{end:+.{decimals}f}" if round(end, decimals) else "0" for end in (low, high))
+
+
+def _finding(paired: PairedDifference, other: str) -> str:
+    if not paired.is_settled:
+        return f"No evidence of a gain over {other}"
     if paired.is_split:
         outcome, total = ("Wins", "fewer") if paired.difference > 0 else ("Loses", "more")
-        return f"{outcome} more problems than {other}, but earns {total} points in all ({figures})."
-    return f"{'Better' if paired.difference > 0 else 'Worse'} than {other} ({figures})."
+        return f"{outcome} more problems than {other}, but earns {total} points in all"
+    return f"{'Better' if paired.difference > 0 else 'Worse'} than {other}"
+
+
+def _size_of(paired: PairedDifference) -> str:
+    decimals = int(paired.n > 200)
+    difference = f"{100 * paired.difference:+z.{decimals}f}"
+    interval = f"95% interval {signed_range(paired.interval, decimals)}"
+    if paired.by_points:
+        counts = f"more points on {paired.fixed} of {paired.n} problems, and fewer on {paired.broken}"
+        return f"{counts}; a lead of {difference} in 100 problems, {interval}"
+    if paired.gaps:
+        return f"{difference} points of mean score, {interval}; {paired.fixed} scored more, {paired.broken} less"
+    return f"{difference} points, {interval}; {paired.fixed} fixed, {paired.broken} broken"
 
 
 def sample_size_warning(paired: PairedDifference) -> str | None:
     """A warning if an inconclusive comparison was too coarse to show a gain of the usual size, and what would do."""
     low, high = paired.interval
     resolution = max(paired.smallest_visible_gain, (high - low) / 2)
-    if paired.p_value < ALPHA or resolution < _TYPICAL_GAIN:
+    if paired.is_settled or resolution < _TYPICAL_GAIN:
         return None
     size = problems_to_settle(paired, ALPHA / paired.chosen_among, least_difference=_TYPICAL_GAIN)
     return f"The sample is too small to show a gain: it has {_sample(paired)}. {size.advice}"

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any, TypeAlias
 
 from ...evaluation.records import ERROR, Evaluation, by_problem
-from ...evaluation.statistics.intervals import ALPHA, PairedDifference, holm
+from ...evaluation.statistics.intervals import ALPHA, PairedDifference, as_a_family
 from ...evaluation.statistics.sample_size import SampleSize, problems_to_settle
 from ...evaluation.statistics.verdicts import verdict
 from ...runtime.errors import InputError
@@ -51,7 +51,7 @@ class Pair:
             **{name: getattr(self.paired, name) for name in ("n", "fixed", "broken", "left_out")},
             **self.paired.figures(),
             "holm_p_value": self.holm_p_value,
-            "significant": self.holm_p_value < ALPHA,
+            "significant": self.paired.is_settled,
             "oracle_mismatch": self.run.result.oracle != self.baseline.result.oracle,
             "grader_mismatch": self.run.result.grader != self.baseline.result.grader,
             "by_points": self.paired.by_points,
@@ -155,7 +155,7 @@ def _paired(run: ComparedRun, baseline: ComparedRun) -> PairedDifference:
 def _pairs(groups: Sequence[Sequence[ComparedRun]]) -> list[Pair]:
     tested = [(first, run, _paired(run, first)) for first, *others in groups for run in others]
     pairs = []
-    for (first, run, paired), p_value in zip(tested, holm([each.p_value for *_, each in tested]), strict=True):
+    for (first, run, _), (paired, p_value) in zip(tested, as_a_family([each for *_, each in tested]), strict=True):
         changed = [
             (str(mine.problem.id), mine.lead_over(theirs))
             for mine, theirs in by_problem(run.result.records, first.result.records)
@@ -163,7 +163,7 @@ def _pairs(groups: Sequence[Sequence[ComparedRun]]) -> list[Pair]:
         ]
         fixed, broken = ([id for id, lead in changed if lead == way] for way in (1, -1))
         # At Holm's strictest level, which is the one to pass if the other pairs stay open.
-        to_settle = problems_to_settle(paired, ALPHA / len(tested)) if p_value >= ALPHA and paired.n else None
+        to_settle = problems_to_settle(paired, ALPHA / len(tested)) if paired.n and not paired.is_settled else None
         pairs.append(Pair(first, run, paired, p_value, fixed, broken, to_settle))
     return pairs
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ...evaluation.records import breakdown_figures
-from ...evaluation.statistics.intervals import PairedDifference, holm
+from ...evaluation.statistics.intervals import PairedDifference, as_a_family
 from ...evaluation.statistics.verdicts import ORACLE_MARK
 from ...runtime.budget.usage import Usage
 from ..comparisons.breakdown import SymbolicLoss, symbolic_loss
@@ -24,7 +24,7 @@ FEWEST_BLOCKS = 3
 
 @dataclass(frozen=True)
 class Gain:
-    """`p_value` has Holm's correction, over one model's gains."""
+    """`p_value` and the interval of `paired` have Holm's correction, over one model's gains."""
 
     cell: Cell
     other: Cell
@@ -78,8 +78,8 @@ class StudyResult:
         for model in self.plan.models:
             pairs = [(cell, other, cell.result.against(other.result)) for cell, other in self._rivals(model)]
             pairs = [each for each in pairs if each[2].n]
-            corrected = holm([paired.p_value for *_, paired in pairs])
-            gains += [Gain(*each, p_value) for each, p_value in zip(pairs, corrected, strict=True)]
+            corrected = as_a_family([paired for *_, paired in pairs])
+            gains += [Gain(cell, other, *found) for (cell, other, _), found in zip(pairs, corrected, strict=True)]
         return gains
 
     def _rivals(self, model: str) -> Iterator[tuple[Cell, Cell]]:

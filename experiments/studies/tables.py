@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 
 from ...data.proof_scale import FULL_POINTS
 from ...evaluation.records import GROUPINGS, Evaluation
-from ...evaluation.statistics.intervals import ALPHA
-from ...evaluation.statistics.verdicts import ORACLE_MARK
+from ...evaluation.statistics.verdicts import ORACLE_MARK, signed_range
 from ...optimizers.costs import SAME_COST, Cost
 from ..comparisons.breakdown import cost_per_100
 from ..layout import aligned, number, percent, span, wrapped
@@ -124,14 +123,14 @@ class _Tables:
         for gain, theirs in zip(gains, published, strict=True):
             paired, mark = gain.paired, ("*" if gain.cell.result.partial or gain.other.result.partial else "")
             names = [gain.cell.data, _labelled(gain.cell), _labelled(gain.other)]
-            figures = [f"{100 * paired.difference:+.1f}{mark}", span(paired.interval, "+")]
+            figures = [f"{100 * paired.difference:+.1f}{mark}", signed_range(paired.interval)]
             if paired.by_points:  # That difference is one in problems won, which is not one in points.
                 figures = [f"-{mark}", "-"]
             figures += [str(paired.fixed), str(paired.broken), f"{gain.p_value:.2g}"]
             figures += ["-" if theirs is None else f"{theirs:+g}"] if has_published else []
             is_control = self._result.plan.file.programs[gain.other.program].control_of is not None
             rows.append([*names, *figures, _verdict(gain) + (_mismatch(gain) if is_control else "")])
-        title = self._title("Paired gains, with Holm's correction of p", has_published)
+        title = self._title("Paired gains, with Holm's correction", has_published)
         return f"{title}\n{aligned(rows, 3)}"
 
 
@@ -177,8 +176,10 @@ def _cost(cell: Cell) -> Lines:
 
 
 def _verdict(gain: Gain) -> str:
-    if gain.p_value >= ALPHA:
+    if not gain.paired.is_settled:
         return "no evidence of a gain"
+    if gain.paired.is_split:
+        return "more wins, fewer points" if gain.paired.difference > 0 else "fewer wins, more points"
     return "better" if gain.paired.difference > 0 else "worse"
 
 

@@ -206,7 +206,7 @@ def test_searches_rank_proofs_by_points(cli, court, proofs):
     compiled = cli("compile", "--depth", 1, "--trials", 2, "--optimizer", "reflection,gepa", *proofs, *court.judge)
     assert compiled.code == 0, compiled.err
     assert "depth 1, with" in compiled.out
-    assert "chain of thought (sign test: more points on 4 of 4 problems, and fewer on 0" in compiled.out
+    assert "chain of thought (more points on 4 of 4 problems, and fewer on 0" in compiled.out
 
 
 def test_a_sweep_runs_names_for_one_prover_once(cli, court, proofs):
@@ -247,8 +247,8 @@ def test_a_reports_menu_has_the_levels_in_that_order(cli, court, proofs, browser
 def test_many_narrow_wins_are_not_called_better_than_more_points():
     steady, bold = proved([1] * 20), proved([7] * 4 + [0] * 16)
     (pair,) = compare({"bold": bold, "steady": steady}).pairs
-    assert "Wins more problems than bold, but earns fewer points in all (sign test: more points on 16" in pair.verdict
+    assert "Wins more problems than bold, but earns fewer points in all (more points on 16" in pair.verdict
     (pair,) = compare({"steady": steady, "bold": bold}).pairs
     assert "Loses more problems than steady, but earns more points in all" in pair.verdict
     (pair,) = compare({"blank": proved([0] * 20), "steady": steady}).pairs
-    assert "Better than blank (sign test" in pair.verdict
+    assert "Better than blank (more points on 20" in pair.verdict

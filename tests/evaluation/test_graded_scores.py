@@ -10,7 +10,7 @@ from reflectune import CoT, Resample, Reward, compare, evaluate
 from reflectune.cli.render.compare import print_comparison
 from reflectune.evaluation import Evaluation, Record, trace
 from reflectune.evaluation.runs.descriptions import score_of
-from reflectune.evaluation.statistics.clusters import sign_flip_p_value
+from reflectune.evaluation.statistics.clusters import sign_flip_tail
 from reflectune.evaluation.statistics.intervals import PairedDifference, accuracy_interval
 from reflectune.experiments.report.writing import write_report
 from reflectune.optimizers.costs import Cost
@@ -44,7 +44,7 @@ def test_the_size_of_a_gap_counts_and_not_only_its_sign(capsys):
     before, after = scoring([0.3] * 12), scoring([0.9] * 8 + [0.29] * 4, tokens=2)
     paired = after.against(before)
     assert (paired.fixed, paired.broken, paired.difference) == (8, 4, pytest.approx(4.76 / 12))
-    assert paired.p_value == 2 / 2**8 < 0.05 < paired.mcnemar_p_value
+    assert paired.p_value < 0.05 < paired.mcnemar_p_value
     assert trails(before.records, after.records, 0.01) and not trails(after.records, before.records, 0.5)
     assert recommend([Scored(CoT(), before), Scored(CoT(), after)], Cost("tokens")).result is after
     print_comparison(compare(before, after))
@@ -57,7 +57,7 @@ def test_the_sign_flip_test_counts_every_way_to_swap():
     sums_ = [
         abs(sum(gap * sign for gap, sign in zip(gaps, signs, strict=True))) for signs in product((1, -1), repeat=7)
     ]
-    assert sign_flip_p_value(gaps) == sum(each >= sum(gaps) for each in sums_) / 2**7
+    assert 2 * sign_flip_tail(gaps)[0] == sum(each >= sum(gaps) for each in sums_) / 2**7
 
 
 @pytest.mark.parametrize(("fixed", "broken"), [(0, 0), (6, 0), (9, 3), (1100, 1000)])
@@ -65,7 +65,8 @@ def test_for_whole_scores_nothing_changes(fixed, broken):
     changes = [1.0] * fixed + [-1.0] * broken + [0.0] * 5
     counted = PairedDifference(len(changes), fixed, broken)
     assert PairedDifference.of_independent(changes) == counted
-    assert sign_flip_p_value(change / 2 for change in changes) == pytest.approx(counted.p_value, abs=0.002)
+    at_most, _ = sign_flip_tail(change / 2 for change in changes)
+    assert min(2 * at_most, 1) == pytest.approx(counted.p_value, abs=0.002)
 
 
 @pytest.mark.parametrize("cluster", [1, 4])

@@ -2,6 +2,9 @@
 
 import importlib.util
 import itertools
+import re
+from collections import Counter
+from dataclasses import replace
 
 import dspy
 import numpy as np
@@ -12,10 +15,10 @@ from support import ROOT
 
 from reflectune import load_problems
 from reflectune.evaluation import Evaluation, Record
-from reflectune.evaluation.statistics.clusters import Cluster, sign_flip_p_value
-from reflectune.evaluation.statistics.intervals import PairedDifference, accuracy_interval, holm
+from reflectune.evaluation.statistics.clusters import Cluster
+from reflectune.evaluation.statistics.intervals import PairedDifference, accuracy_interval, as_a_family, holm
 from reflectune.evaluation.statistics.sample_size import problems_to_settle
-from reflectune.evaluation.statistics.verdicts import sample_size_warning, verdict
+from reflectune.evaluation.statistics.verdicts import sample_size_warning, signed_range, verdict
 from reflectune.optimizers.costs import Cost
 from reflectune.optimizers.ranking import Scored, recommend
 from reflectune.runtime.budget.usage import Usage
@@ -51,7 +54,7 @@ def test_problems_that_stand_alone_get_the_plain_figures():
     first, second = scored(problems, lambda p: p.template < 20), scored(problems, lambda p: 2 <= p.template < 31)
     assert first.interval == pytest.approx(stats.binomtest(20, 40).proportion_ci(method="wilson"))
     assert second.against(first) == PairedDifference(40, 11, 2)
-    assert second.against(first).p_value == stats.binomtest(11, 13).pvalue
+    assert second.against(first).p_value == pytest.approx(stats.binomtest(11, 13).pvalue)
 
 
 def test_copies_of_a_result_are_no_further_evidence():
@@ -97,10 +100,54 @@ def test_a_variant_is_in_one_cluster_with_its_original():
     assert scored([dspy.Example(question="The first?", answer="1"), *variants], bool).clusters == (Cluster(4, 4),)
 
 
-@pytest.mark.parametrize("totals", [(), (0, 0), (3,), (1, 1, 1, -1), (5, -2, 2, 0, 1, 7, -1, 2), (4, -4, 9, -9)])
-def test_the_clustered_test_counts_every_swap(totals):
-    sums = [abs(np.dot(signs, totals)) for signs in itertools.product((1, -1), repeat=len(totals))]
-    assert sign_flip_p_value(totals) == pytest.approx(np.mean(np.array(sums) >= abs(sum(totals))))
+def test_the_interval_is_gaffkes(rng):
+    """Against its definition, drawn at random; and against Clopper and Pearson's, which it is if nothing changed."""
+    for changes in ([1] * 7 + [-1] + [0] * 52, rng.uniform(-0.3, 0.8, 25).tolist()):
+        weights = rng.dirichlet(np.ones(len(changes) + 1), 40_000)
+        ends = np.quantile(weights @ [*changes, -1], 0.025), np.quantile(weights @ [*changes, 1], 0.975)
+        assert PairedDifference.of_independent(changes).interval == pytest.approx(ends, abs=0.005)
+    most = stats.binomtest(0, 50).proportion_ci().high
+    assert PairedDifference(50, 0, 0).interval == pytest.approx((-most, most))
+
+
+def test_the_interval_keeps_its_level_on_every_outcome_of_twelve_problems():
+    outcomes = np.array([(up, down, 12 - up - down) for up in range(13) for down in range(13 - up)])
+    lows = np.array([PairedDifference(12, up, down).interval[0] for up, down, _ in outcomes])
+    for up, down in itertools.product(np.arange(0.01, 1, 0.07), repeat=2):
+        if up + down < 1:
+            assert stats.multinomial.pmf(outcomes, 12, [up, down, 1 - up - down])[lows > up - down].sum() <= 0.025
+
+
+def test_a_verdict_its_printed_interval_and_its_p_always_agree(rng):
+    def drawn():
+        n, each = rng.choice([1, 8, 30, 60, 250, 1200]), rng.choice([1, 1, 4])
+        lean = np.clip(rng.choice([-1, 1]) * rng.uniform(0, 1.5) / n**0.5, -0.2, 0.2)  # Near the edge of a verdict.
+        changes = rng.choice([1, -1, 0], (n, each), p=[0.2 + lean, 0.2 - lean, 0.6])
+        kind = rng.choice(["right or wrong", "graded", "proofs"])
+        changes = changes * rng.choice([0.1, 0.5, 1], changes.shape) if kind == "graded" else changes
+        clusters = tuple(Cluster(each, total) for total in changes.sum(axis=1).tolist()) if each > 1 else ()
+        paired = replace(PairedDifference.of_independent(changes.ravel().tolist()), clusters=clusters)
+        return replace(paired, by_points=kind == "proofs").after_choosing_among(rng.choice([1, 1, 7]))
+
+    set_aside_survivors()  # statsmodels collects garbage at every correction.
+    seen = Counter()
+    for size in [1, 2, 5] * 40:
+        for paired, p_value in as_a_family([drawn() for _ in range(size)]):
+            said = verdict(paired, "it")
+            low, high = map(float, re.search(r"95% interval (\S+) to ([-+.\d]+)", said).groups())
+            word = "Better" if low > 0 else "Worse" if high < 0 else "No"
+            assert said.startswith(word) and (p_value < 0.05) == (word != "No"), said
+            assert paired.interval[0] <= paired.difference <= paired.interval[1]
+            seen[word] += 1
+    assert min(seen[word] for word in ("Better", "Worse", "No")) > 30
+
+
+@pytest.mark.parametrize(
+    ("interval", "text"),
+    [((0.0004, 0.19), "+0.04 to +19.00"), ((-0.004, 0.19), "0 to +19"), ((-0.19, -0.004), "-19.0 to -0.4")],
+)
+def test_rounding_keeps_an_interval_on_its_side_of_zero(interval, text):
+    assert signed_range(interval) == text
 
 
 def test_one_template_is_one_observation():
@@ -141,7 +188,7 @@ def test_intervals_cover_and_tests_hold_their_level_where_plain_ones_fail(simula
     if likeness:
         assert max(accuracy["plain covers"], null["plain covers"]) < 0.8 and null["plain rejects"] > 0.15
     if design != "8 unequal":  # An interval of everything would cover too, and a test that never rejects would hold.
-        assert accuracy["covers"] < 0.98 and gain["covers"] < 0.99 and gain["rejects"] > 0.4
+        assert accuracy["covers"] < 0.98 and gain["covers"] < 0.995 and gain["rejects"] > 0.3
 
 
 def test_holm_and_friedman_hold_their_level(simulation, rng):

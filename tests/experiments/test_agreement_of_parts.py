@@ -53,9 +53,9 @@ def test_a_sweeps_child_says_that_it_was_tuned_on_its_problems():
     assert "tuned on" in write_report(child.id, "r.html").verdict
 
 
-def test_an_open_comparison_gives_its_p_before_and_after_correction():
+def test_an_open_comparison_gives_its_corrected_p():
     results = [evaluate(program, sums(0, 12)) for program in (CoT(), MAPS(1), MAPS(2))]
-    assert compare(*results).pairs[0].verdict.endswith("6 fixed, 0 broken; p = 0.062, or 0.031 uncorrected).")
+    assert compare(*results).pairs[0].verdict.endswith("6 fixed, 0 broken; p = 0.062).")
 
 
 @pytest.mark.mlflow

@@ -91,7 +91,7 @@ def test_the_verdict_on_the_best_setting_allows_for_its_choice(server, runs):
     assert (plain.p_value, gain.p_value) == (1 / 32, 2 / 32)
     assert runs.get_run(swept.run_id).data.metrics["gain_over_control_low"] == gain.interval[0] < plain.interval[0]
     for verdict in (findings(swept)[1][0], write_report(swept.run_id, "r.html").verdict):
-        assert "No evidence of a gain" in verdict and "choice among 2; p = 0.062, or 0.031 uncorrected" in verdict
+        assert "No evidence of a gain" in verdict and "allowing for the choice among 2" in verdict
     [pair] = compare(swept.best.control.result, swept.run_id).pairs
     assert pair.holm_p_value == 4 / 32
 
