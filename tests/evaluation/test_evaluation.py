@@ -176,7 +176,7 @@ def test_wilsons_interval_matches_scipys(correct, n):
 def test_the_paired_interval_covers_the_truth(n):
     draws = np.random.default_rng(0).multinomial(n, [0.2, 0.1, 0.7], size=1000)
     intervals = [PairedDifference(n, fixed, broken).interval for fixed, broken, _ in draws]
-    assert 0.93 <= np.mean([low <= 0.1 <= high for low, high in intervals]) <= 0.99
+    assert 0.95 <= np.mean([low <= 0.1 <= high for low, high in intervals]) < 1
 
 
 @pytest.mark.parametrize(

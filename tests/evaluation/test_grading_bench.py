@@ -47,7 +47,7 @@ def test_the_measures_are_those_of_the_paper(measure, server, runs):
     assert found["confusion"]["almost"] == {"incorrect": 0, "partial": 0, "almost": 0, "correct": 8, "ungraded": 0}
     baseline = found["baseline"]
     assert (baseline["label"], baseline["accuracy"], baseline["mae"]) == ("incorrect", 0.4, pytest.approx(14 / 35))
-    assert found["over_baseline"]["p_value"] == pytest.approx(2 / 2**8)
+    assert found["over_baseline"]["mcnemar_p_value"] < found["over_baseline"]["p_value"] == pytest.approx(1e-3, 0.05)
     assert found["over_baseline"]["verdict"].startswith('Better than always saying "incorrect" (+40 points')
     assert "40 proofs of 8 problems" in found["over_baseline"]["verdict"]
 

@@ -89,7 +89,9 @@ def test_from_problems_to_variants_to_the_drop(cli, server, runs):
     (drop,) = found["variant_drop"]
     assert {kind: each["drop"] for kind, each in drop["by_kind"].items()} == dict(zip(KINDS, [0, 0, 1, 0], strict=True))
     assert (drop["drop"], drop["originals"], drop["clusters"], drop["made_by"]) == (0.25, 8, 8, ["openai/scripted"])
-    assert drop["by_kind"]["distract"]["interval"][0] > 0.3 > drop["by_kind"]["rename"]["interval"][1] - 0.1
+    unmet = 0.025 ** (1 / 8)  # The exact bound on a share, from 8 of 8.
+    assert drop["by_kind"]["distract"]["interval"] == pytest.approx([2 * unmet - 1, 1])
+    assert drop["by_kind"]["rename"]["interval"] == pytest.approx([unmet - 1, 1 - unmet])
     text = cli("compare", varied["run_id"], plain["run_id"]).out
     assert re.search(r"distract +8 +8 +100.0% +0.0% +100.0 points", text) and "Model-made: the variants" in text
     other = cli("compare", run_on(file, "baseline")["run_id"], varied["run_id"])

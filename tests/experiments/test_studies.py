@@ -194,7 +194,7 @@ def test_the_study_of_steps_rates_steps_and_grades_answers(cli, server, data):
 
     text = cli(*flags, "--only", "unverified,k4").out
     assert line(text, "up  ") == ["-", "25.0"]
-    assert line(text, "k4  unverified")[1:] == ["+50.0", "-56 to +100", "1", "0", "1", "+5.7", "no evidence of a gain"]
+    assert line(text, "k4  unverified")[1:] == ["+50.0", "-80 to +99", "1", "0", "1", "+5.7", "no evidence of a gain"]
     assert "model-labelled, by openai/judge" in " ".join(text.split())
 
     server.script = lambda asked: (
