@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from typer import Context
 
-from ..runtime.errors import BudgetExceeded, InputError, require_count
+from ..runtime.completeness import FINISHED, completeness_of_program, provenance_in
+from ..runtime.errors import BudgetExceeded, InputError, ReflectuneError, require_count
 from ..runtime.option_text import parse_lm_options, parse_role_lms
 from ..runtime.progress import notify
+from ..tracking.labels import Labels, labelling
 from .options.groups import BudgetOptions, DataOptions, GeneralOptions, GradingOptions, ModelOptions, RunOptions
 from .render import estimate as render_estimate
 from .render.terminal import print_json, say, usage_text
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from ..optimizers.targets.base import Target
     from ..runtime.budget.usage import Bill, Usage
     from ..runtime.outputs import Output
+    from ..tracking.registry import Version
 
 Result = TypeVar("Result")
 
@@ -41,6 +44,7 @@ class Invocation:
         bill: What this run has paid, once `running` has begun.
         spent: What the command has paid in all its runs, once `running` has ended.
         is_replayed: Whether one of its models is a recording, once `running` has begun.
+        registered: The version that `register` made.
     """
 
     context: Context
@@ -52,6 +56,8 @@ class Invocation:
     bill: "Bill | None" = field(default=None, init=False)
     spent: "Usage | None" = field(default=None, init=False)
     is_replayed: bool = field(default=False, init=False)
+    registered: "Version | None" = field(default=None, init=False)
+    _not_registered: ReflectuneError | None = field(default=None, init=False)
     _meant: dict[str, Any] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -59,6 +65,8 @@ class Invocation:
         require_count("--workers", self.options.workers, minimum=1, maximum=256)
         if self.dry_run and self.options.worker_only:
             raise InputError("--worker-only reports nothing, so it has no dry run. Leave one of the two out.")
+        self._labels = Labels.parse(self.options.run_name, self.options.tag or ())
+        self.context.with_resource(labelling(self._labels))
 
     @property
     def paid(self) -> "Usage":
@@ -87,6 +95,14 @@ class Invocation:
     def means(self, **values: Any) -> None:
         """Say what options stand for, where the command works that out. Then giving those values changes nothing."""
         self._meant |= values
+
+    def require_registry(self, name: str | None) -> None:
+        """Before anything is spent: refuse a bad name for `register`, or a store that would not take it."""
+        if name is None:
+            return
+        from ..tracking.registry import require_registry, require_valid_name
+
+        (require_valid_name if self.dry_run or self.options.worker_only else require_registry)(name)
 
     def models(self) -> "ModelChoice":
         from ..modules.model_choice import ModelChoice
@@ -158,12 +174,36 @@ class Invocation:
         self.stop = result.stopped
         return result
 
+    def register(self, result: "CompileResult", name: str | None) -> None:
+        """Before printing: make a finished compile a new version of `name`. If that fails, `end` says so."""
+        if name is None:
+            return
+        from ..modules.files.identity import digest_of
+        from ..tracking.registry import register
+
+        try:
+            if result.stopped or completeness_of_program(result.program.provenance) < FINISHED:
+                raise ReflectuneError("The compile is partial: a limit stopped it, or a provider failed on some rows.")
+            tags = {**self._labels.tags, "program_digest": str(digest_of(result.program))}
+            self.registered = register(name, result.run_id, result.model_uri, tags)
+        except ReflectuneError as error:
+            self._not_registered = ReflectuneError(
+                f"Nothing was registered as {name}. {error} The program is in {result.saved_as}. Run the command "
+                "again to register it, which repeats no paid call."
+            )
+        else:
+            self._tag_run(registered_as=self.registered.uri)
+
     def print_compile_json(self, result: "CompileResult", splits: "Splits", document: Mapping[str, Any]) -> None:
         """Print the target's own `document`, with the keys that every compile has."""
         from ..data.problems import source_of
+        from ..modules.files.identity import digest_of
 
         sizes = {name: len(rows) for name, rows in splits._asdict().items()}
-        shared: dict[str, Any] = {"out": str(result.saved_as), "data": source_of(splits.test[0]), "splits": sizes}
+        shared: dict[str, Any] = {"out": str(result.saved_as), "splits": sizes}
+        shared["data"] = source_of((splits.test or splits.validation)[0])
+        shared["program_digest"] = digest_of(result.program)
+        shared["registered_as"] = self.registered and self.registered.uri
         shared |= {"best_trial": result.best_number, "run_id": result.run_id, "model_uri": result.model_uri}
         shared["test"] = {name: each.figures() for name, each in result.test.items()}
         self.print_json({**shared, **document}, result.paid)
@@ -200,13 +240,26 @@ class Invocation:
             say(f"Over all its runs and workers, this command has spent {usage_text(self.spent)}.")
         if model_uri:
             say(f"MLflow model: {model_uri}")
+        if self.registered:
+            say("\n".join(self.registered.how_to_alias()))
 
     def end(self, *outputs: "Output | None") -> None:
-        """Fail if a limit stopped the work, or if a result was too partial to take its file's place."""
+        """Name a saved program's file on the run. Then fail if the work was stopped, or its result is not in place."""
+        for output in filter(None, outputs):
+            if output.saved_as and provenance_in(output.saved_as) is not None:
+                self._tag_run(program_file=output.saved_as.name)
         if self.stop:
+            if self._not_registered:
+                notify("Nothing was registered, because the compile is partial.")
             raise self.stop
+        if self._not_registered:
+            raise self._not_registered
         for output in filter(None, outputs):
             output.require_replaced()
+
+    def _tag_run(self, **tags: str) -> None:
+        for run in self._labels.runs[-1:]:
+            run.log(tags=tags)
 
     @contextmanager
     def _account(self) -> Iterator[None]:

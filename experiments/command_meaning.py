@@ -16,6 +16,7 @@ from ..evaluation.inspection import strategies_in
 from ..metrics.judges.proofs import ProofAutoGrader
 from ..modules import shipped
 from ..modules.files.program_file import load
+from ..modules.files.sources import is_registered, short_name
 from ..modules.gates.registry import make_gate
 from ..modules.pipeline import as_strategy
 from ..modules.program_choice import ProgramChoice
@@ -61,7 +62,7 @@ def _program(source: str, options: dict[str, Any]) -> dspy.Module:
     gates: list[Any] = opt.split_values([*gate]) if isinstance(gate, list | tuple) else [gate]
     code: dict[str, Any] = {name: options.get(name) for name in ("signature", "module", "compiled_from")}
     choice = ProgramChoice(source, next(filter(reference_in, gates), gates[0]), **code)
-    if choice.files or choice.signature or (choice.is_file and choice.gate):
+    if choice.files or is_registered(source) or choice.signature or (choice.is_file and choice.gate):
         started = choice.start()
         return as_strategy(started, "A command") if strategies_in(started) else started
     if source == ProofAutoGrader.name:
@@ -74,7 +75,8 @@ def _program(source: str, options: dict[str, Any]) -> dspy.Module:
 def _program_name(source: str) -> object:
     if reference_in(source):
         return _code(source)
-    return source if source in (*STRATEGIES, shipped.NAME, ProofAutoGrader.name) else _file(source)
+    is_name = source in (*STRATEGIES, shipped.NAME, ProofAutoGrader.name) or is_registered(source)
+    return source if is_name else _file(source)
 
 
 def _drop_repeated_effort(options: dict[str, Any], programs: list[dspy.Module]) -> None:
@@ -95,7 +97,7 @@ def _drop_repeated_effort(options: dict[str, Any], programs: list[dspy.Module]) 
 def _drop_repeated_choices(command: str, options: dict[str, Any]) -> None:
     if options.get("grader") == "rules" and command != "study":
         del options["grader"]
-    if command == "serve" and options.get("name") == Path(options["program"]).stem:
+    if command == "serve" and options.get("name") == short_name(options["program"]):
         del options["name"]
     if options.get("split") == "test" and command != "sweep":
         data = _data(options["data"])

@@ -18,6 +18,7 @@ from ..runtime.progress import notify
 from ..runtime.user_code import FORM, files_in, object_named, reference_in, users_code
 from . import shipped
 from .files.program_file import code_of, is_self_contained, load_judge, load_solver
+from .files.sources import is_registered, read_program
 from .gates.basic import Gate
 from .gates.registry import with_options
 from .gates.reward import FunctionGate, Reward
@@ -139,7 +140,10 @@ class ProgramChoice:
         if self.source == shipped.NAME:
             return load_solver(shipped.NAME, **self._task())
         known = [*STRATEGIES, shipped.NAME, "the path of a program file", FORM]
-        path, code = Path(self.source).expanduser(), self._task()
+        return _load(self.source, self._with_its_code, "program", known)
+
+    def _with_its_code(self, path: str | Path) -> Strategy:
+        text, code = read_program(path), self._task()
         origin = None if self.compiled_from is None else _made(self.compiled_from, "--compiled-from", code)
         offered = {}
         if isinstance(origin, Strategy):
@@ -151,7 +155,7 @@ class ProgramChoice:
             offered["checker"] = gate.function
         elif self.gate not in (None, "reward", "custom"):
             offered.setdefault("checker", _replaced_checker)
-        for name, called in _needs_of(path).items():
+        for name, called in _needs_of(text.content).items():
             if name not in code | offered:
                 own = f"{_FLAGS[name]} {FORM}, or " if name in _FLAGS else ""
                 raise InputError(
@@ -159,7 +163,7 @@ class ProgramChoice:
                     f"{FORM} with the program or class that it was compiled from."
                 )
             code[name] = (offered | code)[name]
-        return _load(self.source, lambda path: load_solver(path, **code), "program", known)
+        return load_solver(path, text, **code)
 
     def apply_to(self, program: Strategy) -> Strategy:
         if self.depth is not None:
@@ -276,11 +280,11 @@ def _made(text: str, flag: str, task: dict[str, Any]) -> dspy.Module:
         return found() if is_class else found.changed() if isinstance(found, Strategy) else found.deepcopy()
 
 
-def _needs_of(path: Path) -> dict[str, Any]:
-    """The code that a program's file says that it needs. A pipe can be read only once, which is left to `load`."""
+def _needs_of(content: bytes) -> dict[str, Any]:
+    """The code that a program's file says that it needs. What is wrong with a file is left to `load`."""
     try:
-        return dict(json.loads(path.read_bytes())["needs"]) if path.is_file() else {}
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return dict(json.loads(content)["needs"])
+    except (ValueError, LookupError, TypeError, RecursionError):
         return {}
 
 
@@ -310,9 +314,9 @@ def choose_judge(source: str) -> ProofAutoGrader:
     return _load(source, load_judge, "judge", [ProofAutoGrader.name, "the path of a judge's file"])
 
 
-def _load(source: str, load: Callable[[Path], Loaded], kind: str, known: list[str]) -> Loaded:
-    path = Path(source).expanduser()
-    if not (path.exists() or path.suffix or len(path.parts) > 1):
+def _load(source: str, load: Callable[[str | Path], Loaded], kind: str, known: list[str]) -> Loaded:
+    path = source if is_registered(source) else Path(source).expanduser()
+    if isinstance(path, Path) and not (path.exists() or path.suffix or len(path.parts) > 1):
         raise unknown_name(kind, source, known)
     loaded = load(path)
     if loaded.provenance.get("partial"):

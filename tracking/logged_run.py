@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _OURS = "tags.`mlflow.source.name` = 'reflectune'"
 _PARENT = "mlflow.parentRunId"
-_TRANSFER_SECONDS = 300
+TRANSFER_SECONDS = 300
 _SHORTEST_PREFIX = 4
 MOST_LISTED = 5
 
@@ -47,7 +47,7 @@ class LoggedRun:
         """The run with this id, start of an id, or name; or "latest". It may be in any experiment."""
         if not isinstance(ref, str) or not ref.strip():
             raise InputError(f'Name a run by its id, the start of its id, its name, or "latest"; got {ref!r}.')
-        ref, client = ref.strip(), _existing_store()
+        ref, client = ref.strip(), existing_store()
         found = _by_id(client, ref) or _by_search(client, ref)
         run = cls(client, found)
         if found.info.lifecycle_stage != "active":
@@ -57,6 +57,14 @@ class LoggedRun:
         while ref == "latest" and run.parent:
             run = run.parent
         return run
+
+    @classmethod
+    def recent(cls, count: int) -> list[Self]:
+        """The runs of the last `count` commands in any experiment, newest first."""
+        if _has_no_store():
+            return []
+        client = existing_store()
+        return [cls(client, run) for run in ask(client, lambda: _newest(client, count))]
 
     @cached_property
     def parent(self) -> Self | None:
@@ -96,7 +104,7 @@ class LoggedRun:
             listed = self.client.list_artifacts(self.id, file.rpartition("/")[0] or None)
             return download(self.client, self.id, file) if file in {each.path for each in listed} else None
 
-        return ask(self.client, request, _TRANSFER_SECONDS)
+        return ask(self.client, request, TRANSFER_SECONDS)
 
     def read_json(self, file: str) -> dict[str, Any] | None:
         content = self.read(file)
@@ -108,15 +116,19 @@ class LoggedRun:
         raise self._damaged(file)
 
     def attach(self, content: bytes, file: str) -> None:
-        ask(self.client, lambda: self.client.log_stream(self.id, io.BytesIO(content), file), _TRANSFER_SECONDS)
+        ask(self.client, lambda: self.client.log_stream(self.id, io.BytesIO(content), file), TRANSFER_SECONDS)
 
     def _damaged(self, file: str) -> InputError:
         return InputError(f"{file} of run {self} is damaged. Run its command again, which repeats no call.")
 
 
-def _existing_store() -> "MlflowClient":
+def _has_no_store() -> bool:
+    return chosen_store() == own_store() and not (state_folder() / "mlflow.db").exists()
+
+
+def existing_store() -> "MlflowClient":
     uri = chosen_store()
-    if uri == own_store() and not (state_folder() / "mlflow.db").exists():
+    if _has_no_store():
         raise InputError(
             f"There are no runs in {state_folder()}. Run this from the folder where they were made, or set "
             "REFLECTUNE_HOME or MLFLOW_TRACKING_URI."
@@ -126,13 +138,13 @@ def _existing_store() -> "MlflowClient":
 
 
 def _by_search(client: "MlflowClient", ref: str) -> "entities.Run":
-    found = ask(client, lambda: _latest(client) if ref == "latest" else _matching(client, ref))
+    found = ask(client, lambda: _newest(client, 1) if ref == "latest" else _matching(client, ref))
     if not found:
         raise InputError(
             "There are no runs yet. Make one with evaluate, sweep or compile."
             if ref == "latest"
             else f"No run has the name {ref!r}, or an id that starts so. Give at least {_SHORTEST_PREFIX} characters "
-            'of its id, or "latest"; `reflectune ui` lists the runs.'
+            'of its id, or "latest"; `reflectune list runs` shows them.'
         )
     if len(found) > 1:
         found.sort(key=lambda run: -run.info.start_time)
@@ -157,10 +169,10 @@ def _by_id(client: "MlflowClient", ref: str) -> "entities.Run | None":
     return ask(client, get) if re.fullmatch(r"[0-9a-fA-F]{32}", ref) else None
 
 
-def _latest(client: "MlflowClient") -> list["entities.Run"]:
+def _newest(client: "MlflowClient", count: int) -> list["entities.Run"]:
     wanted = f"{_OURS} AND tags.command LIKE '%'"
-    newest = [run for some in experiment_batches(client) for run in client.search_runs(some, wanted, max_results=1)]
-    return sorted(newest, key=lambda run: run.info.start_time)[-1:]
+    found = [run for some in experiment_batches(client) for run in client.search_runs(some, wanted, max_results=count)]
+    return sorted(found, key=lambda run: -run.info.start_time)[:count]
 
 
 def _matching(client: "MlflowClient", ref: str) -> list["entities.Run"]:

@@ -6,7 +6,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -48,11 +48,11 @@ def end_run(client: "MlflowClient", run_id: str, status: str, when: int) -> None
     client._tracking_client.store.update_run_info(run_id, RunStatus.from_string(status), when, None)
 
 
-def download(client: "MlflowClient", run_id: str, file: str) -> bytes:
+def download(client: "MlflowClient", owner_id: str, file: str, owner: Literal["run", "logged_model"] = "run") -> bytes:
     """Read an artifact. The client's `download_artifacts` draws a progress bar, which only a variable turns off."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "artifact"
-        client._tracking_client._get_artifact_repo(run_id)._download_file(file, str(path))
+        client._tracking_client._get_artifact_repo(owner_id, resource=owner)._download_file(file, str(path))
         return path.read_bytes()
 
 

@@ -9,11 +9,13 @@ from typing import Any
 
 from ..runtime.errors import BudgetExceeded, InputError
 from .inputs import Split
+from .labels import Labels, current_labels
 from .memory_tracker import MemoryTracker
 from .mlflow_tracker import track_in_mlflow
 from .tracker import Measurement, Request, Tracker
 
 _LONGEST_NAME = 256
+_NAME_TAG = "mlflow.runName"
 # Inside `in_memory`, this collects the runs. It is no context variable, as any thread may start a run.
 _kept_in_memory: list[MemoryTracker] | None = None
 
@@ -21,8 +23,8 @@ _kept_in_memory: list[MemoryTracker] | None = None
 class Run:
     """A command's run, or one of its children. Logging never raises because of the store."""
 
-    def __init__(self, tracker: Tracker) -> None:
-        self._tracker = tracker
+    def __init__(self, tracker: Tracker, labels: Labels | None = None) -> None:
+        self._tracker, self._labels = tracker, labels or Labels()
         self._unsent_params: Mapping[str, Any] = {}
         self._shared_params: Mapping[str, Any] = {}
         self._shared_tags: Mapping[str, str] = {}
@@ -47,7 +49,8 @@ class Run:
 
     def child(self, name: str, kind: str | None = None) -> AbstractContextManager["Run"]:
         """Start a run under this one. `kind` becomes a tag: setting, trial, voting, test or candidate."""
-        child = Run(self._tracker.child(name, {**self._shared_tags, **({"kind": kind} if kind else {})}))
+        tags = {**self._labels.tags, **self._shared_tags, **({"kind": kind} if kind else {})}
+        child = Run(self._tracker.child(name, tags), Labels(tags=self._labels.tags))
         child.share(self._shared_params, self._shared_tags)
         # A param cannot be changed, so these wait for the child's first `log`, which may have other values.
         child._unsent_params, child.params = self._shared_params, _texts(self._shared_params)
@@ -81,6 +84,8 @@ class Run:
         """Log any of the three in one write. A metric that is None is unknown, and is left out."""
         texts = _texts({**self._unsent_params, **(params or {})})
         self._unsent_params, self.params = {}, self.params | texts
+        if self._labels.name and _NAME_TAG in (tags := tags or {}):  # The user's name for the run stands.
+            tags = {**tags, _NAME_TAG: self._labels.name}
         self._tracker.log(texts, _measurements(metrics or {}, step), _texts(tags or {}))
 
     def log_steps(self, metrics_by_step: Mapping[int, Mapping[str, float | None]]) -> None:
@@ -132,6 +137,8 @@ def start_run(name: str, experiment: str | None = None) -> Iterator[Run]:
     """
     if experiment is not None and not 0 < len(experiment.strip()) <= _LONGEST_NAME:
         raise InputError(f"The experiment's name must have 1 to {_LONGEST_NAME} characters. Give another.")
+    labels = current_labels()
+    name = labels.name or name
     tracking: AbstractContextManager[Tracker]
     if _kept_in_memory is None:
         tracking = track_in_mlflow(name, experiment)
@@ -139,7 +146,10 @@ def start_run(name: str, experiment: str | None = None) -> Iterator[Run]:
         kept = MemoryTracker(name, uuid.uuid4().hex, experiment or "")
         _kept_in_memory.append(kept)
         tracking = nullcontext(kept)
-    with tracking as tracker, Run(tracker).ending() as run:
+    with tracking as tracker, Run(tracker, labels).ending() as run:
+        labels.runs.append(run)
+        if labels.tags:
+            run.log(tags=labels.tags)
         yield run
 
 

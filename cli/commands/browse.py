@@ -8,19 +8,27 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ...runtime.errors import unknown_name
+from ...runtime.errors import InputError, unknown_name
 from ..options.declaration import Command
 from ..options.groups import GeneralOptions
 from ..render.terminal import print_json, print_table, say
 
+_RECENT = 20
 
-@Command("list", ["list", "list data --json"], without=["config"])
+
+@Command("list", ["list", "list runs --limit 5 --json"], without=["config"])
 def list_command(
     *,
-    kind: Annotated[str | None, Argument(metavar="KIND", help="programs, gates, data, models or studies.")] = None,
+    kind: Annotated[str | None, Argument(metavar="KIND", help="programs, gates, data, models, studies, runs.")] = None,
+    limit: Annotated[int | None, Option(min=1, max=1000, metavar="N", help=f"How many runs ({_RECENT}).")] = None,
     general: GeneralOptions,
 ) -> None:
-    """Show the programs, gates, data sets, models and studies."""
+    """Show the programs, gates, data sets, models and studies, or runs."""
+    if kind == "runs":
+        return _list_runs(limit or _RECENT, general.as_json)
+    if limit is not None:
+        raise InputError("--limit is for `list runs`. Leave it out.")
+
     from ...data.catalog import describe_data_sets
     from ...experiments.studies.catalog import describe_studies
     from ...modules import shipped
@@ -38,7 +46,7 @@ def list_command(
     }
     if kind is not None:
         if kind not in listed:
-            raise unknown_name("kind", kind, listed)
+            raise unknown_name("kind", kind, [*listed, "runs"])
         listed = {kind: listed[kind]}
     if general.as_json:
         return print_json(listed)
@@ -59,6 +67,14 @@ def ui(
     from ...tracking.ui import serve_ui
 
     serve_ui(port, announce=lambda line: print(line, flush=True))
+
+
+def _list_runs(count: int, as_json: bool) -> None:
+    from ...evaluation.runs.stored import StoredRun
+    from ..render.runs import print_runs
+
+    runs = [run.summary() for run in StoredRun.recent(count)]
+    return print_json({"runs": runs}) if as_json else print_runs(runs)
 
 
 def _summary(documented: type) -> str:

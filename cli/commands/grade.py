@@ -8,6 +8,7 @@ from typer import Argument, Option
 from ..invocation import Invocation
 from ..options.declaration import Command
 from ..options.groups import (
+    LOGGING,
     WORKERS,
     AnswerIs,
     BudgetOptions,
@@ -29,7 +30,7 @@ _FOR_A_JUDGE = {"judge_lm", *names_in(ModelOptions, BudgetOptions, RunOptions)}
 @Command(
     "grade",
     ["grade replies.csv --out verdicts.csv", "grade replies.csv --grader cascade --lm openai/gpt-4.1-mini"],
-    without=[*WORKERS, "role_lm", "judge", "metric", "experiment"],
+    without=[*WORKERS, "role_lm", "judge", "metric", *LOGGING],
     helps={"lm": "The judge's model, unless --judge-lm names one."},
 )
 def grade(

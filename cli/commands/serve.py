@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -14,20 +13,20 @@ from ...runtime.user_code import reference_in
 from ...serving.limits import MAX_QUEUE, MAX_REQUEST_BYTES, TOKEN_VARIABLE
 from ..invocation import Invocation
 from ..options.declaration import Command
-from ..options.groups import WORKERS, ProgramOptions
+from ..options.groups import LOGGING, WORKERS, ProgramOptions
 from ..render.terminal import label_of, print_json, say
 
 
 @Command(
     "serve",
     ["serve program.json --port 8000", "serve program.json --gate my.py:fits --max-usd 5"],
-    without=[*WORKERS, "dry_run", "experiment"],
+    without=[*WORKERS, "dry_run", *LOGGING],
     helps={"concurrency": "How many questions are solved at once."},
 )
 def serve(
     *,
     program: Annotated[
-        str, Argument(metavar="NAME|FILE", help="A program's file, its name (see `list`), or FILE.py:NAME.")
+        str, Argument(metavar="NAME|FILE", help="A program's file or name, models:/NAME@ALIAS, or FILE.py:NAME.")
     ],
     host: Annotated[
         str, Option(metavar="ADDRESS", help=f"Where to listen. Beyond loopback, {TOKEN_VARIABLE} must be set.")
@@ -42,6 +41,7 @@ def serve(
     run: Invocation,
 ) -> None:
     """Offer a program as an OpenAI-compatible chat endpoint."""
+    from ...modules.files.sources import short_name
     from ...runtime.progress import notify
     from ...serving.app import create_app
     from ...serving.listening import listen, serve
@@ -51,7 +51,7 @@ def serve(
     require_servable(chosen)
     token = os.getenv(TOKEN_VARIABLE) or None
     reference = reference_in(program)
-    name = (reference.name if reference else Path(program).stem) if name is None else name
+    name = (reference.name if reference else short_name(program)) if name is None else name
 
     def announce(url: str) -> None:
         if run.as_json:

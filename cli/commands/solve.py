@@ -9,7 +9,7 @@ from ...runtime.errors import InputError
 from ...runtime.progress import notify
 from ..invocation import Invocation
 from ..options.declaration import Command
-from ..options.groups import TABLE_OPTIONS, WORKERS, DataOptions, ProgramOptions, Repeated
+from ..options.groups import LOGGING, TABLE_OPTIONS, WORKERS, DataOptions, ProgramOptions, Repeated
 from ..render.terminal import counted, label_of
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
         'solve "Tom has 3 boxes of 4 pens. How many pens?"',
         'solve --signature "a, b -> total: int" --input a=two --input b=six',
     ],
-    without=[*WORKERS, "experiment", "data_dir", "level", "subject", "answer_column", "answer_is", "split"],
+    without=[*WORKERS, *LOGGING, "data_dir", "level", "subject", "answer_column", "answer_is", "split"],
 )
 def solve(
     *,

@@ -10,7 +10,7 @@ import typer
 
 from ...runtime.errors import InputError, unknown_name
 
-_PAIRS = ("lm-option", "program-option", "role-lm", "vary", "input")
+_PAIRS = ("lm-option", "program-option", "role-lm", "vary", "input", "tag")
 
 
 def apply_config(context: typer.Context, path: Path | None) -> Path | None:

@@ -39,7 +39,11 @@ class ProgramOptions:
     title = "Program"
 
     program: Annotated[
-        str, Option(metavar="NAME|FILE", help="A program's name (see `list`) or file, or your own as FILE.py:NAME.")
+        str,
+        Option(
+            metavar="NAME|FILE",
+            help="A program's name (see `list`) or file, models:/NAME@ALIAS, or your own as FILE.py:NAME.",
+        ),
     ] = "maps"
     signature: Annotated[
         str | None, Option(metavar="TEXT", help='Your own task: "context, question -> answer: int", or FILE.py:NAME.')
@@ -233,6 +237,8 @@ class RunOptions:
         str | None, Option(metavar="URL", help="A PostgreSQL database for the ledger, budget and study, to share them.")
     ] = None
     experiment: Annotated[str | None, Option(metavar="NAME", help="The MLflow experiment (reflectune).")] = None
+    run_name: Annotated[str | None, Option(metavar="NAME", help="Your own name for the MLflow run.")] = None
+    tag: Annotated[Repeated, Option(metavar="KEY=VALUE", help="A tag for the MLflow run. Repeats.")] = None
     workers: Annotated[int, Option(metavar="N", help="How many processes on this machine run trials.")] = 1
     worker_only: Annotated[
         bool, Option("--worker-only", help="Run trials, and leave the report, the file and MLflow to another command.")
@@ -246,6 +252,8 @@ class RunOptions:
 
 # Only the commands that search have these.
 WORKERS = ("workers", "worker_only")
+# Only the commands that log a run have these.
+LOGGING = ("experiment", "run_name", "tag")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from ...data.problems import Problem, bad_rows_beside, digests, question_of
 from ...metrics.dspy_metrics import Metric, answer_match, grader_of
 from ...metrics.grader import CHECKER, OUTPUTS, Grader
 from ...modules.attempts import Confidence
+from ...modules.files.identity import digest_of, file_name_of
 from ...modules.files.program_file import fits_a_file, to_json
 from ...modules.strategy import Strategy
 from ...runtime import progress
@@ -34,6 +35,8 @@ from .descriptions import caveats, note, score_of
 from .problem_trace import problem_id
 from .record_file import RECORDS, TUNED_ON, to_bytes
 from .traces import about_sample, sample_size, trace_sample
+
+_MAKERS = ("compile", "sweep")
 
 
 @cache
@@ -168,6 +171,7 @@ def log_result(
         run.log(metrics=counts, step=layer["layer"])
     params = program_params(program) | _grader_params(result.grader)
     tags = program_tags([program]) | {"oracle": result.oracle, **({"split": split} if split else {})}
+    tags |= known({"program_digest": digest_of(program)})
     tags |= {"partial": True} if result.partial else {}
     tags |= {"replay": True} if "replay" in figures else {}
     # A command's own run is told before its first call.
@@ -259,7 +263,9 @@ def logged_command(
     name = f"{command} {_listed(map(strategy_name, programs))}" + (f" on {data}" if data else "")
     with start_run(run_name(name, min(programs, key=uses_oracle)), experiment) as run, billing() as bill:
         run.is_command, run.splits = True, {name: Split.of(split) for name, split in splits.items()}
-        run.log(tags={"command": command})
+        files = _listed(filter(None, map(file_name_of, programs))) or None
+        # A command that makes a program is named for the file that it writes.
+        run.log(tags=known({"command": command, "started_from" if command in _MAKERS else "program_file": files}))
         _log_setup(run, programs, data, grader)
         if bad_rows := bad_rows_beside(problem for split in splits.values() for problem in split):
             run.log(metrics={"bad_rows": bad_rows})

@@ -1,10 +1,12 @@
 """A finished run's records and program, read back with no model and no call."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 from ...runtime.budget.usage import Usage
 from ...runtime.errors import InputError
+from ...tracking.labels import is_own_tag
 from ...tracking.logged_run import MOST_LISTED, LoggedRun
 from ..records import Evaluation
 from .record_file import CONTROL_RECORDS, RECORDS, TUNED_ON, from_bytes
@@ -23,6 +25,26 @@ class StoredRun(LoggedRun):
             calls, prompt, completion = (int(self.metrics[f"paid_{name}"]) for name in paid.counts())
             paid = Usage(calls, prompt, completion, self.metrics.get("paid_usd"))
         return replace(result, run_id=self.id, paid=paid)
+
+    def summary(self) -> dict[str, Any]:
+        """What a list of runs shows. The score leaves out the problems that the program was tuned on, if it can."""
+        held_out = "held_out_" if "held_out_accuracy" in self.metrics else ""
+        named = ("command", "program_file", "program_digest", "registered_as", "model", "data")
+        caveats = {name: self.tags.get(name, "").lower() == "true" for name in ("oracle", "replay", "partial")}
+        is_tuned_on = self.tags.get("split") == "validation" or ("problems_tuned_on" in self.tags and not held_out)
+        n = self.metrics.get(f"{held_out}n")
+        return {
+            "run_id": self.id,
+            "name": self.name,
+            "started": datetime.fromtimestamp(self.started / 1000, UTC).isoformat(timespec="seconds"),
+            "status": self.status.lower(),
+            **{name: self.tags.get(name) for name in named},
+            "accuracy": self.metrics.get(f"{held_out}accuracy"),
+            "n": None if n is None else int(n),
+            **caveats,
+            "tuned_on": is_tuned_on,
+            "tags": {key: value for key, value in self.tags.items() if not is_own_tag(key)},
+        }
 
     def control(self) -> Evaluation | None:
         """The records of resampling at the same cost, if a sweep held this setting against it."""

@@ -16,7 +16,7 @@ from ...runtime.completeness import completeness_of_program
 from ...runtime.errors import InputError, require_known_version
 from ...runtime.lm.model_spec import ModelBinding, ModelSpec
 from ...runtime.outputs import Output
-from .. import layering, shipped
+from .. import layering
 from ..confidence.calibration import Calibration
 from ..gates.reward import Custom, FunctionGate, Reward, name_of
 from ..pipeline import Pipeline, as_given, as_strategy, holds_strategies
@@ -26,6 +26,7 @@ from ..strategy import Strategy
 from ..tasks import SameAnswer, Signature
 from . import judge_file
 from .signature_file import SavedSignature
+from .sources import ProgramText, read_program
 
 FORMAT: Final = "reflectune-program"
 # Version 2 adds `signature`, `needs`, `layer_models`, `calibration` and the setting `stop`.
@@ -69,18 +70,18 @@ def save(program: dspy.Module, path: str | PathLike[str]) -> Path:
     if isinstance(program, dspy.Module) and holds_strategies(program):
         program = as_strategy(program)
     out = path if isinstance(path, Output) else Output(path, holds_program=True)
-    return out.write(_text_of(program).encode(), completeness_of_program(program.provenance))
+    return out.write(text_of(program).encode(), completeness_of_program(program.provenance))
 
 
 def save_untested(program: Strategy | ProofAutoGrader, out: Output) -> None:
     """Save a tuned program as partial until its test ends, so that a fault or Ctrl-C in the test does not lose it."""
-    document = json.loads(_text_of(program))
+    document = json.loads(text_of(program))
     document["provenance"]["partial"] = True
     text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
     out.write_draft(text.encode(), completeness_of_program(document["provenance"]))
 
 
-def _text_of(program: Strategy | ProofAutoGrader) -> str:
+def text_of(program: Strategy | ProofAutoGrader) -> str:
     return judge_file.to_json(program) if isinstance(program, ProofAutoGrader) else to_json(program)
 
 
@@ -96,7 +97,8 @@ def load(
     """Reads the program, or the judge of proofs, in a file that `save` or `reflectune compile` wrote.
 
     It runs on DSPy's configured model. If none is configured, it runs on the model that the file names.
-    "maps-gsm8k" stands for the compiled program that comes with the package.
+    "maps-gsm8k" stands for the compiled program that comes with the package. "models:/NAME@ALIAS" and
+    "models:/NAME/VERSION" stand for a program in MLflow's model registry.
 
     A file holds no code and imports none. Pass the code that its program was made with.
 
@@ -114,7 +116,17 @@ def load(
         "strategy": strategy,
         "same_answer": same_answer,
     }
-    document = _read_document(shipped.FILE if path == shipped.NAME else Path(path))
+    return _loaded(path, read_program(path), code)
+
+
+def _loaded(path: str | PathLike[str], text: ProgramText, code: dict[str, Any]) -> dspy.Module:
+    document = _document_in(text.content, path)
+    program = _program_in(document, path, code)
+    program.loaded_from = text.name, document.get("provenance", {}).get("run_id")
+    return program
+
+
+def _program_in(document: dict[str, Any], path: str | PathLike[str], code: dict[str, Any]) -> dspy.Module:
     try:
         if document["format"] == judge_file.FORMAT:
             return judge_file.build(document)
@@ -129,8 +141,9 @@ def load(
         raise InputError(f"In {path}: {error}") from None
 
 
-def load_solver(path: str | PathLike[str], **code: Any) -> Strategy:
-    program = load(path, **code)
+def load_solver(path: str | PathLike[str], text: ProgramText | None = None, **code: Any) -> Strategy:
+    """`text` is what `path` holds, if the caller has read it already."""
+    program = _loaded(path, text or read_program(path), code)
     if isinstance(program, ProofAutoGrader):
         raise InputError(
             f"{path} holds a judge of proofs, which solves nothing. Name a program that does. To grade with this "
@@ -220,11 +233,9 @@ def _spec_of(lm: dspy.BaseLM | None) -> ModelSpec | None:
     return None if lm is None else ModelSpec.of(lm)
 
 
-def _read_document(path: Path) -> dict[str, Any]:
+def _document_in(content: bytes, path: str | PathLike[str]) -> dict[str, Any]:
     try:
-        document = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. `reflectune compile` writes a program file.") from None
+        document = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}. Name a file that `reflectune compile` wrote.") from None
     newest = {FORMAT: FORMAT_VERSION, judge_file.FORMAT: judge_file.FORMAT_VERSION}

@@ -18,7 +18,7 @@ from .limits import AliasedBudget, Budget
 INCIDENTAL = {
     *("max_calls", "max_total_tokens", "max_usd", "price", "storage", "dry_run"),
     *("concurrency", "as_json", "out", "experiment", "config", "workers", "worker_only", "keep"),
-    *("host", "port", "max_queue", "max_request_bytes", "picture"),
+    *("host", "port", "max_queue", "max_request_bytes", "picture", "run_name", "tag", "register"),
 }
 INCIDENTAL_LM_OPTIONS = ("api_key", "api_key_env", "headers", "num_retries", "timeout")
 
