@@ -29,6 +29,7 @@ class Run:
         self._shared_params: Mapping[str, Any] = {}
         self._shared_tags: Mapping[str, str] = {}
         self._tables: list[str] = []
+        self._held: list[Measurement] | None = None
         self.params: dict[str, str] = {}
         # A command's own run, and the problems that it was given.
         self.is_command = self.is_stopped = False
@@ -72,6 +73,7 @@ class Run:
             status = "KILLED"
             raise
         finally:
+            self._send({}, self._release(), {})
             self._tracker.end(status)
 
     def log(
@@ -80,19 +82,24 @@ class Run:
         metrics: Mapping[str, float | None] | None = None,
         tags: Mapping[str, Any] | None = None,
         step: int = 0,
+        is_result: bool = False,
     ) -> None:
         """Log any of the three in one write. A metric that is None is unknown, and is left out."""
+        held = self._release() if is_result else []
         texts = _texts({**self._unsent_params, **(params or {})})
         self._unsent_params, self.params = {}, self.params | texts
         if self._labels.name and _NAME_TAG in (tags := tags or {}):  # The user's name for the run stands.
             tags = {**tags, _NAME_TAG: self._labels.name}
-        self._tracker.log(texts, _measurements(metrics or {}, step), _texts(tags or {}))
+        self._send(texts, _measurements(metrics or {}, step) + held, _texts(tags or {}))
 
     def log_steps(self, metrics_by_step: Mapping[int, Mapping[str, float | None]]) -> None:
         """Log the metrics of many steps in one write."""
         measured = [each for step, metrics in metrics_by_step.items() for each in _measurements(metrics, step)]
-        if measured:
-            self._tracker.log({}, measured, {})
+        self._send({}, measured, {})
+
+    def hold_metrics(self) -> None:
+        """Keep metrics back until a `log` that `is_result`, or the run's end. MLflow lists them as they were stored."""
+        self._held = []
 
     def mark_stopped(self) -> None:
         """Say that a budget stopped the work. The run is tagged as partial, and ends as killed."""
@@ -127,6 +134,16 @@ class Run:
         if file not in self._tables:
             self._tables.append(file)
             self.log(tags={"mlflow.loggedArtifacts": json.dumps([{"path": t, "type": "table"} for t in self._tables])})
+
+    def _release(self) -> list[Measurement]:
+        held, self._held = self._held, None
+        return held or []
+
+    def _send(self, params: Mapping[str, str], metrics: list[Measurement], tags: Mapping[str, str]) -> None:
+        if self._held is not None:
+            self._held, metrics = self._held + metrics, []
+        if params or metrics or tags:
+            self._tracker.log(params, metrics, tags)
 
 
 @contextmanager

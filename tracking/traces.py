@@ -49,7 +49,10 @@ class Span:
 
 @dataclass(frozen=True)
 class Trace:
-    """One problem's spans, and what the table of traces shows. `feedback` has a value and its reason by name."""
+    """One problem's spans, and what the table of traces shows.
+
+    Its grade is in `tags`. As an assessment it would be averaged, and a sample of failures would read as the score.
+    """
 
     root: Span
     request: str
@@ -57,7 +60,6 @@ class Trace:
     error: str
     tokens: dict[str, int]
     tags: dict[str, str]
-    feedback: dict[str, tuple[bool | float | str, str | None]]
 
 
 # Makes the trace of a row of a run's records. It is called only for a trace that is about to be sent.
@@ -131,13 +133,9 @@ def _send(
 def _entities(
     trace: Trace, identity: str, run_id: str, experiment_id: str, when: int
 ) -> tuple["entities.TraceInfo", list["entities.Span"]]:
-    from mlflow.entities import Feedback, TraceInfo, TraceLocation, TraceState
+    from mlflow.entities import TraceInfo, TraceLocation, TraceState
 
     spans = list(_spans(trace.root, identity, count(1), None, when * 10**6, trace.error))
-    assessments = [Feedback(name, value, rationale=reason) for name, (value, reason) in trace.feedback.items()]
-    for each in assessments:
-        each.trace_id, each.run_id = identity, run_id
-        each.assessment_id = f"a-{hashlib.sha256(f'{identity} {each.name}'.encode()).hexdigest()[:32]}"
     metadata = {"mlflow.sourceRun": run_id, "mlflow.trace_schema.version": "3"}
     info = TraceInfo(
         identity,
@@ -149,7 +147,6 @@ def _entities(
         execution_duration=((spans[-1].end_time_ns or 0) - spans[-1].start_time_ns) // 10**6,
         trace_metadata=metadata | {"mlflow.trace.tokenUsage": json.dumps(trace.tokens)},
         tags={name: value[:LONGEST_TAG] for name, value in {"mlflow.traceName": trace.root.name, **trace.tags}.items()},
-        assessments=list(assessments),
     )
     return info, spans
 

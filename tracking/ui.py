@@ -22,7 +22,7 @@ from .store import connect, experiment_id, explained, now, own_store, promptly
 _HOST = "127.0.0.1"
 _VIEW = "reflectune"
 _METRICS = ("accuracy", "held_out_accuracy", "control_accuracy", "tokens_per_question", "n")
-_TAGS = ("recommended", "gate", "oracle", "model", "data")
+_TAGS = ("program_file", "recommended", "gate", "oracle", "model", "data")
 # Without this, an experiment that has traces opens on pages that hide metrics and child runs.
 _MODE = "workflowType=machine_learning"
 

@@ -23,7 +23,7 @@ def list_command(
     limit: Annotated[int | None, Option(min=1, max=1000, metavar="N", help=f"How many runs ({_RECENT}).")] = None,
     general: GeneralOptions,
 ) -> None:
-    """Show the programs, gates, data sets, models and studies, or runs."""
+    """Show programs, gates, data sets, models, studies or runs."""
     if kind == "runs":
         return _list_runs(limit or _RECENT, general.as_json)
     if limit is not None:

@@ -7,7 +7,7 @@ from .terminal import print_table, say, share_text
 
 _HEADER = ("Run", "Started", "Name", "Program", "Digest", "Note", "Accuracy", "n")
 # With the other columns at their widest, these make 120.
-_NAME, _PROGRAM, _NOTE = 30, 20, 16
+_NAME, _PROGRAM, _NOTE = 28, 20, 17
 
 
 def print_runs(runs: list[dict[str, Any]]) -> None:
@@ -20,7 +20,7 @@ def print_runs(runs: list[dict[str, Any]]) -> None:
 def _row(run: dict[str, Any]) -> list[str]:
     notes = [name.replace("_", " ") for name in ("oracle", "replay", "partial", "tuned_on") if run[name]]
     if run["status"] != "finished" and not run["partial"]:
-        notes.insert(0, run["status"])
+        notes.append(run["status"])
     return [
         run["run_id"][:8],
         datetime.fromisoformat(run["started"]).astimezone().strftime("%m-%d %H:%M"),

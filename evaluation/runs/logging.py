@@ -37,6 +37,11 @@ from .record_file import RECORDS, TUNED_ON, to_bytes
 from .traces import about_sample, sample_size, trace_sample
 
 _MAKERS = ("compile", "sweep")
+# What a command's page leads with, of those that its result has.
+_FIRST_METRICS = (
+    *("held_out_accuracy", "held_out_n", "score", "f1"),
+    *("accuracy", "accuracy_low", "accuracy_high", "n", "correct", "tokens_per_question", "usd"),
+)
 
 
 @cache
@@ -198,7 +203,9 @@ def log_result(
         tags |= {"data_fingerprint": run.splits[scored].fingerprint}
         if not run.is_command:
             run.log_inputs(scored)
-    run.log(params, {**metrics, **(own_metrics or {})}, tags)
+    metrics |= own_metrics or {}
+    first = {name: metrics[name] for name in _FIRST_METRICS if name in metrics}
+    run.log(params, first | metrics, tags, is_result=True)
     run.log_table([_row(index, record, result) for index, record in enumerate(result.records)], "problems.json")
     run.log_file(RECORDS, lambda: to_bytes(result))
     if fits_a_file(program):
@@ -263,6 +270,7 @@ def logged_command(
     name = f"{command} {_listed(map(strategy_name, programs))}" + (f" on {data}" if data else "")
     with start_run(run_name(name, min(programs, key=uses_oracle)), experiment) as run, billing() as bill:
         run.is_command, run.splits = True, {name: Split.of(split) for name, split in splits.items()}
+        run.hold_metrics()
         files = _listed(filter(None, map(file_name_of, programs))) or None
         # A command that makes a program is named for the file that it writes.
         run.log(tags=known({"command": command, "started_from" if command in _MAKERS else "program_file": files}))

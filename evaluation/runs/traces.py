@@ -28,10 +28,10 @@ def sample_size() -> int:
 
 
 def about_sample(run: Run, result: Evaluation) -> str:
-    """A warning for the run's page: the share of traces that are right is easily taken for the accuracy."""
+    """What the run's page says of its traces, if they are only some of its problems."""
     if sample_size() >= result.n:
         return ""
-    some = f"Traces show {sample_size()} problems, failures and repairs first, so their share right is no accuracy. "
+    some = f"Traces show {sample_size()} of the {result.n:,} problems, chosen for their failures and repairs. "
     return f"{some if sample_size() else ''}To trace any problem: reflectune trace {run.id[:8]} ID"
 
 
@@ -95,10 +95,9 @@ def _rows_named(result: Evaluation, names: Sequence[str | int], run: str) -> lis
 def _trace_of(result: Evaluation, params: Mapping[str, str], row: int) -> Trace:
     """The trace of one row of `result`. The run's `params` name the models."""
     problem = storable(problem_trace(result, row))
+    tags = {"outcome": problem["outcome"], "problem": problem["id"], "status": problem["status"]}
     # An error is not a wrong answer.
-    feedback = {} if problem["status"] in UNJUDGED else {"correct": (problem["correct"], problem["why"])}
-    if feedback and "score" in problem:
-        feedback["score"] = (problem["score"], None)
+    marks = _present(problem, "oracle", *(() if problem["status"] in UNJUDGED else ("correct", "score")))
     gold = f" (gold: {_short(problem['gold'])})" if problem["gold"] else ""
     return Trace(
         _root(problem, params),
@@ -106,8 +105,7 @@ def _trace_of(result: Evaluation, params: Mapping[str, str], row: int) -> Trace:
         response=f"{_short(problem['answer'])}{gold}. {problem['why']}",
         error=problem["error"],
         tokens=_tokens(problem["usage"]),
-        tags={"problem": problem["id"], "status": problem["status"], "oracle": json.dumps(problem["oracle"])},
-        feedback={**feedback, "outcome": (problem["outcome"], None)},
+        tags=tags | {name: json.dumps(value) for name, value in marks.items()},
     )
 
 

@@ -36,7 +36,8 @@ def traces_of(runs, run_id):
 
 
 def judged(each):
-    return {assessment.name: assessment.value for assessment in each.info.assessments}
+    assert each.info.assessments == []  # MLflow would show their average, which is not the run's accuracy.
+    return {name: value for name, value in each.info.tags.items() if name in ("correct", "outcome")}
 
 
 def test_the_sample_is_failures_and_repairs_and_each_trace_shows_every_step(server, runs, monkeypatch):
@@ -45,10 +46,10 @@ def test_the_sample_is_failures_and_repairs_and_each_trace_shows_every_step(serv
     result = evaluate(MAPS(depth=1), sums(0, 12))
     traces = traces_of(runs, result.run_id)
     assert [(name, judged(each)) for name, each in traces.items()] == [
-        ("2", {"correct": False, "outcome": "broken"}),
-        ("1", {"correct": True, "outcome": "fixed"}),
-        ("3", {"correct": False, "outcome": "passed_wrong"}),
-        ("4", {"correct": False, "outcome": "failed"}),
+        ("2", {"correct": "false", "outcome": "broken"}),
+        ("1", {"correct": "true", "outcome": "fixed"}),
+        ("3", {"correct": "false", "outcome": "passed_wrong"}),
+        ("4", {"correct": "false", "outcome": "failed"}),
         ("5", {"outcome": "error"}),
     ]
     assert [name for name, each in traces.items() if each.info.state == "ERROR"] == ["5"]
@@ -87,7 +88,7 @@ def test_any_problem_is_traced_later_with_no_call_and_never_twice(cli, server, r
     assert [(problem["id"], problem["is_new"]) for problem in both["problems"]] == [("sum-2", False), ("sum-1", True)]
     assert [problem["id"] for problem in trace(run_id, only="failed", limit=3)] == ["sum-2", "sum-3", "sum-4"]
     assert "passed_wrong" in cli("trace", "latest").out
-    assert [len(each.info.assessments) for _, each in sorted(traces_of(runs, run_id).items())] == [2] * 5 + [1, 2]
+    assert [len(judged(each)) for _, each in sorted(traces_of(runs, run_id).items())] == [2] * 5 + [1, 2]
 
     for wrong, cause in [([7], "from 0 to 6"), (["--only", "fixd"], "'fixed'"), ([1, "--limit", 2], "not both")]:
         refused = cli("trace", run_id, *wrong)
@@ -122,7 +123,7 @@ def test_a_trace_that_was_cut_short_is_completed_and_a_refusal_costs_nothing_els
     assert "traces were refused" in warnings and "not complete" not in warnings
     assert [problem["is_new"] for _ in range(2) for problem in trace(run_id)] == [True, False]
     [whole] = traces_of(runs, run_id).values()
-    assert (len(whole.data.spans), len(whole.info.assessments)) == (4, 2)
+    assert (len(whole.data.spans), len(judged(whole))) == (4, 2)
 
 
 @pytest.mark.mlflow

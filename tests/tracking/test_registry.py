@@ -31,12 +31,14 @@ def family(run):
 def test_a_compile_and_an_evaluation_of_its_file_have_one_digest(cli, flags, tracked, tmp_path):
     out = tmp_path / "week1.json"
     digest = cli("compile", *flags, *SMALL, "--out", out, "--tag", "team=a=b", "--json").json["program_digest"]
+    flags[1] = write_problems(Path("others.jsonl"), sums(50, 52))
     cli("evaluate", "--program", out, *flags, "--limit", 2, "--run-name", "nightly")
     cli("evaluate", "--program", out, *flags, "--limit", 2, "--depth", 3)
     cli("sweep", "--program", out, *flags, "--limit", 2, "--depth", "0..1", "--out", "swept.json")
     compiled, same, deeper, swept = tracked
     assert [run.tags["program_file"] for run in tracked] == [*["week1.json"] * 3, "swept.json"]
     assert compiled.tags["program_digest"] == same.tags["program_digest"] == digest != deeper.tags["program_digest"]
+    assert [[each.name for each in run.history[:2]] for run in tracked] == [["accuracy", "accuracy_low"]] * 4
     assert (swept.tags["started_from"], same.name) == ("week1.json", "nightly")
     assert {run.tags["team"] for run in family(compiled)} == {"a=b"}
     assert {key for run in tracked for each in family(run) for key in each.tags if not is_own_tag(key)} == {"team"}
@@ -58,7 +60,7 @@ def fits(args, pred):
     ("make", "code"),
     [
         (lambda: MAPS(depth=1, gate=reflectune.Reward(fits)), {"checker": fits}),
-        (lambda: MAPS("question -> answer: int", depth=1), {}),
+        (lambda: MAPS(signature="question -> answer: int", depth=1), {}),
         (Twice, {"module": Twice()}),
     ],
 )

@@ -317,7 +317,7 @@ def test_traces_wait_out_an_outage_and_others_are_added_through_a_server(lm, ser
     assert [story["is_new"] for story in trace(run_id[:8], [0, 1])] == [True, False]
     experiment = cable.client.get_run(run_id).info.experiment_id
     traces = cable.client.search_traces(locations=[experiment], run_id=run_id)
-    assert [(len(each.data.spans), len(each.info.assessments)) for each in traces] == [(4, 2)] * 2
+    assert [len(each.data.spans) for each in traces] == [4, 4]
 
 
 @pytest.mark.slow
