@@ -192,7 +192,7 @@ class Invocation:
                 "again to register it, which repeats no paid call."
             )
         else:
-            self._tag_run(registered_as=self.registered.uri)
+            self._labels.tag_latest(registered_as=self.registered.uri)
 
     def print_compile_json(self, result: "CompileResult", splits: "Splits", document: Mapping[str, Any]) -> None:
         """Print the target's own `document`, with the keys that every compile has."""
@@ -247,7 +247,7 @@ class Invocation:
         """Name a saved program's file on the run. Then fail if the work was stopped, or its result is not in place."""
         for output in filter(None, outputs):
             if output.saved_as and provenance_in(output.saved_as) is not None:
-                self._tag_run(program_file=output.saved_as.name)
+                self._labels.tag_latest(program_file=output.saved_as.name)
         if self.stop:
             if self._not_registered:
                 notify("Nothing was registered, because the compile is partial.")
@@ -256,10 +256,6 @@ class Invocation:
             raise self._not_registered
         for output in filter(None, outputs):
             output.require_replaced()
-
-    def _tag_run(self, **tags: str) -> None:
-        for run in self._labels.runs[-1:]:
-            run.log(tags=tags)
 
     @contextmanager
     def _account(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ..runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from .runs import Run
+    from .tracker import Tracker
 
 # Reports and comparisons read these, and some by their mere presence.
 OWN_TAGS = frozenset(
@@ -27,11 +27,11 @@ _LONGEST_NAME, _LONGEST_VALUE, _MOST_TAGS = 250, 5000, 50
 
 @dataclass
 class Labels:
-    """`runs` collects the runs that were started under these labels."""
+    """`latest` records the last run that was started under these labels."""
 
     name: str | None = None
     tags: dict[str, str] = field(default_factory=dict)
-    runs: list["Run"] = field(default_factory=list)
+    latest: "Tracker | None" = None
 
     @classmethod
     def parse(cls, name: str | None, pairs: Iterable[str]) -> "Labels":
@@ -46,6 +46,11 @@ class Labels:
         if len(tags) > _MOST_TAGS:
             raise InputError(f"A run takes at most {_MOST_TAGS} tags of yours; got {len(tags)}. Leave some out.")
         return cls(name, tags)
+
+    def tag_latest(self, **tags: str) -> None:
+        """Add what is known only once that run has ended, such as the file that its program went to."""
+        if self.latest:
+            self.latest.log({}, [], tags)
 
 
 _current: ContextVar[Labels | None] = ContextVar("reflectune_labels", default=None)

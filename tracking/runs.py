@@ -164,7 +164,7 @@ def start_run(name: str, experiment: str | None = None) -> Iterator[Run]:
         _kept_in_memory.append(kept)
         tracking = nullcontext(kept)
     with tracking as tracker, Run(tracker, labels).ending() as run:
-        labels.runs.append(run)
+        labels.latest = tracker
         if labels.tags:
             run.log(tags=labels.tags)
         yield run
