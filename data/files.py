@@ -19,6 +19,7 @@ from .layout.questions import Questions
 from .layout.replies import without_repeats
 from .layout.rows import account_of, read_rows, without_totals
 from .problems import BAD_ROWS, BARE_QUESTION, Problem, make_problem, without_calculator_notes
+from .split_column import FIELD, is_split_heading
 from .tables.answers import is_worked
 from .tables.columns import Column, find_column, ranked_keys
 from .tables.grid import without_empty_rows
@@ -112,6 +113,9 @@ def _math_problems(table: Table, as_saved: Sequence[Row], columns: Columns) -> l
     keys = Keys(answer_column or Column(table, ()), questions, columns.answer_is)
     taken = [*questions.names, *keys.column.names, *(name for column in links.values() for name in column.names)]
     groupings = _groupings(table, taken)
+    marks = [name for name in table.columns if is_split_heading(name) and name not in taken]
+    if marks and columns.needs_gold:  # Otherwise every column is kept, below.
+        groupings[FIELD] = marks[0]
 
     def problem_in(index: int) -> Problem:
         row = table.rows[index]

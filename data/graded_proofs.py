@@ -1,6 +1,6 @@
 """Proofs that people have graded: IMO-GradingBench, or a user's file. No problem falls in two of their splits."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,10 +10,11 @@ import dspy
 
 from ..runtime.errors import InputError
 from .input_fields import require_inputs_shown
-from .problems import SPLITS, Problem, make_problem
+from .problems import Problem, make_problem
 from .proof_scale import SCALE, grade_from
-from .sources import DataChoice, Source, existing_file
-from .splits import Splits, apart, mixed, shrink, thirds
+from .sources import DataChoice, existing_file
+from .split_column import FIELD, is_split_heading
+from .splits import Splits, mixed
 from .tables.columns import Column, find_column, require_column
 from .tables.grid import without_empty_rows
 from .tables.reading import read_table
@@ -59,34 +60,17 @@ class GradedProofs(DataChoice):
         if self.data_dir is not None and not self.is_named:
             raise InputError(f"--data-dir holds a named benchmark's files, and {self.source} is not one. Leave it out.")
 
-    def splits(
-        self,
-        sizes: Sequence[int],
-        *,
-        rows: range | None = None,
-        limit: int | None = None,
-        val_data: Source | None = None,
-        test_data: Source | None = None,
-        tuned_on: Set[str] = frozenset(),
-    ) -> Splits:
-        """Return at most `sizes` proofs, from seeded thirds of the problems."""
-        if self.is_named:
-            return super().splits(sizes, rows=rows, limit=limit)
-        if rows is not None:
-            raise InputError("Graded proofs are split by problem, so rows cannot be chosen. Set the split sizes.")
-        sizes = sizes if limit is None else shrink(sizes, limit)
-        return Splits(*(self.all_in(split)[:size] for split, size in zip(SPLITS, sizes, strict=True)))
-
     def all_in(self, split: str | None) -> list[Problem]:
-        if self.is_named:
-            return checked_proofs(super().all_in(split), BENCHMARK)
-        if split is None:
-            return self._rows
-        parts = thirds(self._rows, self.seed)
-        if not all(parts):
-            raise InputError(f"{self.source} cannot be split: that takes proofs of at least 3 problems. Give it more.")
-        others = [row for name, part in zip(SPLITS, parts, strict=True) if name != split for row in part]
-        return mixed(apart(self._rows, others), "question")
+        proofs = super().all_in(split)
+        return checked_proofs(proofs, BENCHMARK) if self.is_named else proofs
+
+    def _arranged(self, splits: Splits) -> Splits:
+        """A problem keeps all of its proofs, and the problems take turns."""
+        return Splits(*(mixed(split, "question") for split in splits))
+
+    @property
+    def _whole(self) -> list[Problem]:
+        return super()._whole if self.is_named else self._rows
 
     @cached_property
     def _rows(self) -> list[Problem]:
@@ -109,6 +93,7 @@ def _read(table: Table, question: Role, points: Role, path: Path) -> list[Proble
             f"{path} needs one column headed 'proof', and one headed 'points' or 'label' (columns: "
             f"{listed(table.columns)}). Head them so."
         )
+    marks = Column(table, tuple(filter(is_split_heading, table.columns)))
 
     def graded(index: int, row: Row) -> Problem:
         if not (text := questions.text(row)):
@@ -116,7 +101,8 @@ def _read(table: Table, question: Role, points: Role, path: Path) -> list[Proble
         cells = grades.text(row), labels.text(row)
         if not (grade := grade_from(*cells)):
             raise table.error(row, f"the grade must be {SCALE}; got {brief(' and '.join(filter(None, cells)))!r}.")
-        return make_problem(f"row-{index}", text, None, response=proofs.text(row), **grade, source=path.name)
+        details = {FIELD: marks.if_text(row)} if marks.names else {}
+        return make_problem(f"row-{index}", text, None, response=proofs.text(row), **grade, **details, source=path.name)
 
     rows = [graded(index, row) for index, row in enumerate(table.rows)]
     if max(row.points for row in rows) == 1 and not _is_labelled(table, grades, labels):

@@ -1,6 +1,7 @@
 """Where problems come from.
 
-An origin's `whole` is a set's test split as published, or every row of a file. Its three splits share no question.
+An origin's `whole` is a set's test split as published, or every row of a file. A set's three splits share no question.
+A file has no splits of its own: `dealing.py` makes them.
 """
 
 from collections.abc import Callable, Collection
@@ -11,6 +12,7 @@ from pathlib import Path
 from ..runtime import progress
 from ..runtime.errors import InputError
 from .catalog import advice_on_file
+from .dealing import Dealer, in_order
 from .field_columns import Columns
 from .files import read_problems
 from .generated import generate
@@ -35,7 +37,6 @@ class GeneratedOrigin:
 class FileOrigin:
     path: Path
     columns: Columns
-    seed: int
 
     @cached_property
     def whole(self) -> list[Problem]:
@@ -47,9 +48,6 @@ class FileOrigin:
         if advice:
             progress.notify(advice)
         return problems
-
-    def split(self, name: str) -> list[Problem]:
-        return _thirds_told(self.whole, self.seed, str(self.path))[SPLITS.index(name)]
 
 
 @dataclass
@@ -78,7 +76,8 @@ class PublishedOrigin:
     @cached_property
     def _thirds(self) -> Splits:
         if self.group is None:
-            return _thirds_told(self.whole, self.seed, self.name)
+            note_repeats(self.whole, self.name)
+            return thirds(self.whole, self.seed)
         if unknown := sum(self.group not in problem for problem in self.whole):
             raise InputError(
                 f"This copy of {self.name} cannot be split: {unknown:,} of its rows name no {self.group}, so problems "
@@ -93,18 +92,27 @@ class PublishedOrigin:
         if "validation" in self.published:
             validation = self.read("validation")
         else:
-            train, validation = hold_out(train, self.seed, self.group)
+            train, validation = self._hold_out(train)
         without = distinct if self.group is None else apart
         validation = without(validation, test)
         return Splits(without(train, validation + test), validation, test)
 
+    def _hold_out(self, train: list[Problem]) -> tuple[list[Problem], list[Problem]]:
+        return hold_out(train, self.seed, self.group)
+
+
+class HubOrigin(PublishedOrigin):
+    """Any set on the hub. Unlike a benchmark it may grow, so no problem's split or place depends on the others."""
+
+    def split(self, name: str) -> list[Problem]:
+        return in_order(super().split(name), self.seed)
+
+    def _hold_out(self, train: list[Problem]) -> tuple[list[Problem], list[Problem]]:
+        dealer = Dealer(self.name, self.seed, among=SPLITS[:2], wheel=["train"] * 7 + ["validation"])
+        return dealer.deal(apart(train, self.whole))[:2]
+
 
 Origin = GeneratedOrigin | FileOrigin | PublishedOrigin
-
-
-def _thirds_told(problems: list[Problem], seed: int, source: str) -> Splits:
-    note_repeats(problems, source)
-    return thirds(problems, seed)
 
 
 def note_repeats(problems: list[Problem], source: str) -> None:

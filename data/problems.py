@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import Any, TypeAlias
 
 import dspy
@@ -82,6 +82,11 @@ def digests(problem: Problem) -> set[str]:
     bare, question = problem.get(BARE_QUESTION), question_of(problem)
     former = (bare, bare + question.rpartition(bare)[2]) if isinstance(bare, str) and bare else ()
     return own_digests(problem) | set(map(question_digest, former))
+
+
+def is_among(problem: Problem, known: Set[str]) -> bool:
+    """Whether `known`, such as a program's `tuned_on`, has a digest of this problem or of the one that it varies."""
+    return bool(known) and not known.isdisjoint(digests(problem))
 
 
 def own_digests(problem: Problem) -> set[str]:

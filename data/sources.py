@@ -1,8 +1,9 @@
 """Problems by a data set's name or a file's path."""
 
 import os
-from collections.abc import Sequence, Set
-from dataclasses import dataclass
+import zipfile
+from collections.abc import Hashable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -13,15 +14,18 @@ from .benchmarks.benchmark import Benchmark
 from .benchmarks.competitions import MATH
 from .benchmarks.imo_bench import GRADING_BENCH, PROOF_BENCH
 from .catalog import DATA_SETS, Generated, Subject, name_of
+from .dealing import Dealer, in_order
 from .field_columns import Columns
 from .filters import Filter, Wanted
-from .origins import FileOrigin, GeneratedOrigin, Origin, PublishedOrigin, note_repeats
+from .origins import FileOrigin, GeneratedOrigin, HubOrigin, Origin, PublishedOrigin, note_repeats
 from .problems import SPLITS, Problem
-from .splits import Splits, divide, shrink
+from .split_column import FIELD, SplitColumn
+from .splits import Splits, distinct, first_of, held_out_from, require_three_families, without_overlap
 from .typed_values import Signature, lone_input, parsed_signature, result_fields, typed_value
 from .variants import KIND
 
 Source = str | os.PathLike[str]
+_COLUMN_OPTIONS = ("question_column", "answer_column", "question", "sheet", "answer_is")
 
 
 def load_problems(
@@ -46,7 +50,8 @@ def load_problems(
     Args:
         source: A data set's name, `hf:OWNER/NAME[:CONFIG]`, or the path of a file.
         split: "train", "validation" or "test". By default, a named set's published test split and every row of a
-            file. The splits of a file, and of a set with only a test split, are seeded thirds.
+            file. A file's `split` column gives its splits. Without one, a problem's question and the seed decide its
+            split, so adding rows moves none.
         rows: The 0-based positions to keep within the split, after `level` and `subject`.
         limit: The most problems to keep, from the start of `rows`.
         seed: Seeds generated problems, the division into splits, and the order of GPQA's choices.
@@ -142,37 +147,116 @@ class DataChoice:
         test_data: Source | None = None,
         tuned_on: Set[str] = frozenset(),
     ) -> Splits:
-        """Return training, validation and test splits of at most `sizes`, and of at most `limit` problems in all.
+        """Return the start of each split: at most `sizes`, and at most `limit` problems in all.
 
         Args:
+            rows: The rows of a file to divide.
             val_data: A file that is the validation split, and `test_data` one that is the test split.
             tuned_on: The starting program's `tuned_on`. The test split is filled with other problems.
         """
-        if not self.is_named:
-            problems = self.problems(None, rows=rows, limit=limit)
-            note_repeats(problems, str(self.source))
-            return divide(problems, sizes, self.seed)
-        if rows is not None:
+        if limit is not None:
+            require_count("The limit", limit, minimum=1)
+        if rows is not None and self.is_named:
             raise InputError(
                 f"{self.source} has its own splits, so rows cannot be chosen for a compile. Set the split sizes."
             )
-        sizes = sizes if limit is None else shrink(sizes, limit)
-        splits = Splits(*(self.all_in(split)[:size] for split, size in zip(SPLITS, sizes, strict=True)))
-        self._tell_of_thirds("train")
-        return splits
+        key = rows, val_data, test_data, frozenset(tuned_on)
+        if key not in self._divisions:
+            paths = {"validation": val_data, "test": test_data}
+            given = {name: self._file_for(name, path) for name, path in paths.items() if path is not None}
+            # A named set's columns are known, so the column options are for the other files.
+            main = replace(self, **dict.fromkeys(_COLUMN_OPTIONS)) if given and self._entry else self
+            self._divisions[key] = held_out_from(main._divided(rows, given, tuned_on), tuned_on)
+        return first_of(self._divisions[key], sizes, limit)
 
     def all_in(self, split: str | None) -> list[Problem]:
         """Return all the problems of a split that pass the filters, each marked with its source."""
+        if split is None:
+            return self._labelled(self._filtered(self._whole), split)
+        if self._is_dealt:
+            return self._labelled(self._arranged(self._dealer().deal(self.all_in(None)))[SPLITS.index(split)], split)
+        assert not isinstance(self._origin, FileOrigin)
+        return self._labelled(self._filtered(self._origin.split(split)), split)
+
+    @cached_property
+    def _divisions(self) -> dict[Hashable, Splits]:
+        """The whole splits that `splits` has made, so that a second call reads no file and repeats no notice."""
+        return {}
+
+    def _divided(self, rows: range | None, given: Mapping[str, list[Problem]], tuned_on: Set[str]) -> Splits:
+        """The three whole splits. Other files have `given` some, and this source fills the rest."""
+        among = [name for name in SPLITS if name not in given]
+        if self._is_dealt:
+            problems, dealer = self.problems(None, rows=rows), replace(self._dealer(), among=among, tuned_on=tuned_on)
+            splits = self._arranged(dealer.deal(problems, [row for each in given.values() for row in each]))
+            if not all(splits) and not given and not self._split_column.marks:
+                require_three_families(problems)
+            for name, split in zip(SPLITS, splits, strict=True):
+                if split:
+                    self._labelled(split, name)
+        else:
+            splits = Splits(*(self.all_in(name) if name in among else [] for name in SPLITS))
+        if given:
+            splits = without_overlap(splits._replace(**given))
+        for name, split in zip(SPLITS, splits, strict=True):
+            if not split:
+                raise InputError(
+                    f"No problem is left for the {name} split, and a problem cannot be in two. Give {self.source} "
+                    "more problems; or check its split column, --val-data and --test-data."
+                )
+        self._tell_of_thirds("train")
+        return splits
+
+    def _file_for(self, split: str, source: Source) -> list[Problem]:
+        """Every problem of a file that is one split, read with the options of this source that apply to it."""
+        path, flag = Path(source).expanduser(), "--test-data" if split == "test" else "--val-data"
+        if not path.exists() or path.is_dir():
+            raise InputError(f"{flag} takes a file of problems, and {source} is not one. Check the path.")
+        sheet = self.sheet if zipfile.is_zipfile(path) else None
+        other = replace(self, source=path, data_dir=None, sheet=sheet, level=None, subject=None)
+        filters = [each for each in self._filters if any(each.field in problem for problem in other._whole)]
+        problems = [problem for problem in other._whole if all(each.accepts(problem) for each in filters)]
+        if not problems:
+            raise InputError(f"{flag} {source} has no problem of {' and '.join(map(str, filters))}. Give it some.")
+        return other._arranged(Splits([], [], other._labelled(problems, None))).test
+
+    def _dealer(self) -> Dealer:
+        return Dealer(str(self.source), self.seed, self._split_column)
+
+    def _arranged(self, splits: Splits) -> Splits:
+        """Each split with each question once, in the order in which a compile takes them."""
+        note_repeats([problem for split in splits for problem in split], str(self.source))
+        return Splits(*(in_order(distinct(split), self.seed) for split in splits))
+
+    @property
+    def _is_dealt(self) -> bool:
+        """Whether its rows are all in one heap, which may grow. A benchmark's do not, so it keeps its splits."""
+        return not self.is_named or (isinstance(self._origin, HubOrigin) and self._origin.is_test_only)
+
+    @cached_property
+    def _split_column(self) -> SplitColumn:
+        is_a_field = self.signature is not None and FIELD in map(str.lower, self.signature.fields)
+        return SplitColumn() if is_a_field else SplitColumn.of(self._whole, str(self.source))
+
+    @property
+    def _whole(self) -> list[Problem]:
+        return self._origin.whole
+
+    @property
+    def _filters(self) -> list[Filter]:
         wanted = {"level": self.level, "subject": self.subject}
-        filters = [Filter.of(field, values) for field, values in wanted.items() if values is not None]
-        origin = self._origin
-        problems = origin.whole if split is None else origin.split(split)
-        name = self.name or Path(self.source).name
+        return [Filter.of(field, values) for field, values in wanted.items() if values is not None]
+
+    def _filtered(self, problems: list[Problem]) -> list[Problem]:
+        filters = self._filters
         for each in filters:
-            each.check(origin.whole + problems, name)
+            each.check(self._whole + problems, self.name or Path(self.source).name)
         implied = [Filter.of("subject", self._entry.subject)] if isinstance(self._entry, Subject) else []
-        problems = [problem for problem in problems if all(each.accepts(problem) for each in filters + implied)]
-        notes = [*map(str, filters), *(["in thirds"] if split is not None and self.is_test_only else [])]
+        return [problem for problem in problems if all(each.accepts(problem) for each in filters + implied)]
+
+    def _labelled(self, problems: list[Problem], split: str | None) -> list[Problem]:
+        name = self.name or Path(self.source).name
+        notes = [*map(str, self._filters), *(["in thirds"] if split is not None and self.is_test_only else [])]
         label = f"{name} ({', '.join(notes)})" if notes else name
         if not problems:
             part = f"The {split} split of {label}" if split else label
@@ -211,7 +295,9 @@ class DataChoice:
 
     @property
     def is_test_only(self) -> bool:
-        return self.is_named and isinstance(self._origin, PublishedOrigin) and self._origin.is_test_only
+        if not (self.is_named and isinstance(self._origin, PublishedOrigin) and self._origin.is_test_only):
+            return False
+        return not (self._is_dealt and self._split_column.marks)
 
     @cached_property
     def name(self) -> str | None:
@@ -246,10 +332,10 @@ class DataChoice:
         if self.data_dir is not None and not isinstance(entry, Benchmark | Subject):
             raise InputError(f"--data-dir holds a named benchmark's files, and {self.source} is not one. Leave it out.")
         if name is None:
-            return FileOrigin(existing_file(self.source), columns, self.seed)
+            return FileOrigin(existing_file(self.source), columns)
         if entry is None:
             hub_set = HubSet(name, columns)
-            return PublishedOrigin(name, hub_set.read, hub_set.tables, self.seed)
+            return HubOrigin(name, hub_set.read, hub_set.tables, self.seed)
         if isinstance(entry, Generated):
             return GeneratedOrigin(entry.level, self.seed)
         benchmark, whole = (MATH, "math") if isinstance(entry, Subject) else (entry, name)

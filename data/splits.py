@@ -2,12 +2,13 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import count
 from typing import NamedTuple
 
+from ..runtime import progress
 from ..runtime.errors import InputError
-from .problems import SPLITS, Problem, fingerprint, question_digest, question_key, question_of
+from .problems import SPLITS, Problem, fingerprint, is_among, own_digests, question_digest, question_key, question_of
 from .variants import families
 
 
@@ -31,15 +32,17 @@ def apart(problems: Iterable[Problem], others: Iterable[Problem]) -> list[Proble
     return [problem for problem in problems if question_key(question_of(problem)) not in taken]
 
 
+def unrelated(problems: Iterable[Problem], others: Iterable[Problem]) -> list[Problem]:
+    """Leave out the questions of `others`, and their variants and originals."""
+    taken = set[str]().union(*map(own_digests, others))
+    return [problem for problem in problems if not taken or taken.isdisjoint(own_digests(problem))]
+
+
 def thirds(problems: Sequence[Problem], seed: int) -> Splits:
-    """Deal the problems into three splits by seed. A problem and its variants go to one split."""
-    return Splits(*([problem for family in third for problem in family] for third in _dealt(problems, seed)))
-
-
-def _dealt(problems: Sequence[Problem], seed: int) -> list[list[list[Problem]]]:
-    shuffled = families(distinct(problems))
+    """Shuffle a benchmark into three equal splits. Its rows are fixed, so a problem's split may depend on the rest."""
+    shuffled = distinct(problems)
     random.Random(seed).shuffle(shuffled)
-    return [shuffled[start::3] for start in range(3)]
+    return Splits(*(shuffled[start::3] for start in range(3)))
 
 
 def halves(problems: Sequence[Problem]) -> tuple[list[Problem], list[Problem]]:
@@ -86,46 +89,59 @@ def _lot(value: str, seed: int, lots: int) -> int:
     return int(question_digest(f"{seed}/{value}"), 16) % lots
 
 
-def divide(problems: Sequence[Problem], sizes: Sequence[int], seed: int) -> Splits:
-    """Divide the problems into splits of `sizes`, shrunk to fit.
+def without_overlap(splits: Splits) -> Splits:
+    """Keep a problem that is in several splits only in the last, which is furthest from tuning."""
+    validation = unrelated(splits.validation, splits.test)
+    kept = Splits(unrelated(splits.train, validation + splits.test), validation, splits.test)
+    for name, before, after in zip(SPLITS, splits, kept, strict=True):
+        if left_out := len(before) - len(after):
+            progress.notify(f"Left {left_out:,} problems out of the {name} split: each is in a later split too.")
+    return kept
 
-    Each is the start of its own third, so a larger compile reuses a smaller one's calls and keeps its test problems
-    for testing. Only a split that outgrows its third borrows from what the others leave. A problem and its
-    variants are never parted: those that do not fit their split are left out.
-    """
-    pools = _dealt(problems, seed)
-    total = sum(len(family) for pool in pools for family in pool)
-    originals = sum(map(len, pools))
-    if originals < min(len(SPLITS), total):
+
+def held_out_from(splits: Splits, tuned_on: Set[str]) -> Splits:
+    """Take a program's tuned-on problems out of the test split. If that is all of them, the compile refuses it."""
+    test = [problem for problem in splits.test if not is_among(problem, tuned_on)] or splits.test
+    if left_out := len(splits.test) - len(test):
+        progress.notify(f"Left {left_out:,} problems out of the test split: the starting program was tuned on them.")
+    return splits._replace(test=test)
+
+
+def first_of(splits: Splits, sizes: Sequence[int], limit: int | None) -> Splits:
+    """The start of each split: at most `sizes`, and at most `limit` problems in all."""
+    train, validation, test = (min(size, len(split)) for size, split in zip(sizes, splits, strict=True))
+    if limit is not None:
+        # However large a test is asked for, it takes at most half of the limit from the other two.
+        train, validation, _ = shrink([train, validation, min(test, train + validation)], limit)
+        test = min(test, limit - train - validation)
+    return Splits(splits.train[:train], splits.validation[:validation], splits.test[:test])
+
+
+def require_three_families(problems: Sequence[Problem]) -> None:
+    _require_three(total := len(distinct(problems)))
+    if (originals := len(families(problems))) < len(SPLITS):
         raise InputError(
             f"Compiling needs at least 3 different problems, to train, validate and test on. These {total} rows are "
             f"variants of {originals}, and a problem's variants stay in one split. Give it variants of more problems."
         )
-    sizes = shrink(sizes, total)
-    splits: list[list[Problem]] = [[], [], []]
-    spare = []
-    for split, pool, size in zip(splits, pools, sizes, strict=True):
-        for family in pool:
-            if len(split) < size:
-                split += family[: size - len(split)]
-            else:
-                spare.append(family)
-    for split, size in zip(splits, sizes, strict=True):
-        while len(split) < size and spare:
-            split += spare.pop()[: size - len(split)]
-    return Splits(*splits)
+
+
+def _require_three(count: int) -> None:
+    if count < len(SPLITS):
+        raise InputError(
+            f"Compiling needs at least 3 different problems, to train, validate and test on; there are {count}. "
+            "Give it more."
+        )
 
 
 def shrink(sizes: Sequence[int], available: int) -> list[int]:
-    """Shrink `sizes`, in about the same proportions, to a sum of at most `available`, with none empty."""
-    if available < len(SPLITS):
-        raise InputError(
-            f"Compiling needs at least 3 different problems, to train, validate and test on; there are {available}. "
-            "Give it more."
-        )
+    """Shrink `sizes`, in about the same proportions, to a sum of at most `available`, emptying none."""
     if sum(sizes) <= available:
         return list(sizes)
-    shrunk = [1] * len(sizes)
-    for _ in range(available - len(sizes)):
-        shrunk[min(range(len(sizes)), key=lambda index: shrunk[index] / sizes[index])] += 1
+    shrunk = [min(size, 1) for size in sizes]
+    if available < sum(shrunk):
+        _require_three(available)
+    wanted = [index for index, size in enumerate(sizes) if size]
+    for _ in range(available - len(wanted)):
+        shrunk[min(wanted, key=lambda index: shrunk[index] / sizes[index])] += 1
     return shrunk

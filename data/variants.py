@@ -59,3 +59,13 @@ def families(problems: Iterable[Problem]) -> list[list[Problem]]:
     for problem in listed:
         groups.setdefault(root(question_key(question_of(problem))), []).append(problem)
     return list(groups.values())
+
+
+def root_of(family: Sequence[Problem]) -> str:
+    """The question that a family was made from, whether or not the family has that problem itself."""
+    varied = {question_key(question_of(each)) for each in family if is_variant(each)}
+    sources = {
+        question_key(each.get("root_question") or each.original_question if is_variant(each) else question_of(each))
+        for each in family
+    }
+    return min(sources - varied or sources)

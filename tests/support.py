@@ -272,6 +272,8 @@ def write_problems(path, problems):
     return str(path)
 
 
-def load_splits(source, sizes, *, rows=None, limit=None, **settings):
-    """The splits of a compile. `settings` are those of `load_problems`."""
-    return DataChoice(source, **settings).splits(sizes, rows=rows, limit=limit)
+def load_splits(source, sizes, **settings):
+    """The splits of a compile. `settings` are those of `load_problems`, and of `DataChoice.splits`."""
+    own = {"rows", "limit", "val_data", "test_data", "tuned_on"} & settings.keys()
+    choices = {name: settings.pop(name) for name in own}
+    return DataChoice(source, **settings).splits(sizes, **choices)

@@ -1,12 +1,13 @@
 """The last step of a program's compile: its confidence, and its threshold if the user set a most error."""
 
-import random
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...data.problems import Problem, digests, fingerprint
+from ...data.dealing import lot
+from ...data.problems import Problem, fingerprint, is_among
 from ...data.splits import Splits, apart, shrink
 from ...evaluation.records import Evaluation
 from ...evaluation.runner import Runner
@@ -21,10 +22,14 @@ from .fitting import cases_of, fitted
 
 @dataclass(frozen=True)
 class Abstention:
-    """At most `max_error` of the answered questions may be wrong. `rows` training problems are set aside to show it."""
+    """At most `max_error` of the answered questions may be wrong. `rows` training problems are set aside to show it.
+
+    If `training` is set, only that many of the other training problems are trained on.
+    """
 
     max_error: float
     rows: int | None = None
+    training: int | None = None
 
     def __post_init__(self) -> None:
         if (
@@ -49,37 +54,58 @@ class Abstention:
             raise InputError("The oracle gate cannot answer a new question, or abstain on one. Leave out --max-error.")
 
     def with_splits(self, draw: Callable[[Sequence[int]], Splits], sizes: Sequence[int]) -> tuple[Splits, "Abstention"]:
-        """Splits whose training part has the calibration problems too. Those take at most half of short data."""
-        wanted = self.rows or usual_rows(self.max_error)
-        splits = draw([sizes[0] + wanted, *sizes[1:]])
-        if (total := sum(map(len, splits))) < sum(sizes) + wanted:
-            wanted = max(min(wanted, total // 2), 1)
-            sizes = shrink(sizes, max(total - wanted, len(sizes)))
-            splits = draw([sizes[0] + wanted, *sizes[1:]])
-        return splits, replace(self, rows=max(len(splits.train) * wanted // (sizes[0] + wanted), 1))
+        """Splits whose training part ends with the problems that may calibrate: those that tuning leaves unused.
+
+        If those are too few, tuning gives up problems until calibration has half. The test split gives up none.
+        """
+        train, validation, test = draw(sizes)
+        whole = draw([sys.maxsize, sys.maxsize, sizes[2]])
+        room = sum(map(len, whole)) - len(test)  # Under a limit, the two draws share it out differently.
+        used = len(train), len(validation)
+        rows = min(self.rows or usual_rows(self.max_error), max(room - sum(used), room // 2))
+        training, validating = shrink(used, max(room - rows, len(used)))
+        validation = validation[:validating]
+        # The validation problems fit the confidence, so nothing that resembles them may check it.
+        fitted_on = set(map(cluster_of, validation))
+        unused = [each for each in whole.validation if cluster_of(each) not in fitted_on]
+        offered = [*train, *whole.train[len(train) :], *unused]
+        return Splits(offered, validation, test), replace(self, rows=rows, training=training)
 
     def set_aside(self, train: Sequence[Problem], tuned_on: set[str], seed: int) -> tuple[list[Problem], list[Problem]]:
-        """A random part of `train`, by default half, with no problem that informed the student; and the rest.
+        """A part of `train`, by default half, with no problem that informed the student; and the part to train on.
 
-        Problems from one template, or variants of one question, are right or wrong together. So they leave `train`
-        together, and only one of them is run.
+        Each problem draws its own lot, so most are chosen again when `train` grows. Problems from one template, or
+        variants of one question, are right or wrong together. So they leave `train` together, and only one is run.
         """
         clusters: dict[Hashable, list[Problem]] = defaultdict(list)
         for problem in train:
             clusters[cluster_of(problem)].append(problem)
-        groups, wanted = list(clusters.values()), len(train) // 2 if self.rows is None else self.rows
-        chosen, taken = list[Problem](), list[Problem]()
-        for group in random.Random(seed).sample(groups, len(groups))[1:]:
-            if len(taken) < wanted and tuned_on.isdisjoint(set().union(*map(digests, group))):
-                chosen, taken = [*chosen, group[0]], taken + group
+        wanted = len(train) // 2 if self.rows is None else self.rows
+        most_taken = len(train) - self.training if self.training else wanted
+        trained_on = set(map(cluster_of, train[: self.training or 0]))
+        chosen, taken, passed_over = list[Problem](), list[Problem](), 0
+        for key in sorted(clusters, key=lambda key: (key in trained_on, lot(str(key), seed, "calibration"))):
+            group = clusters[key]
+            if len(chosen) >= wanted or len(taken) >= most_taken:
+                break
+            if any(is_among(problem, tuned_on) for problem in group):
+                passed_over += len(group)
+            elif len(taken) + len(group) < len(train):
+                chosen.append(group[0])
+                taken += group
         if len(chosen) < (fewest := fewest_rows(self.max_error)):
+            reasons = []
+            if len(taken) > len(chosen):
+                reasons.append("Problems from one template, or variants of one question, count once.")
+            if passed_over:
+                reasons.append(f"The starting program was tuned on {passed_over:,} others, which cannot serve.")
             raise InputError(
                 f"To show that at most {_percent(self.max_error)} of the answers are wrong takes {fewest:,} "
                 f"calibration problems even if none is wrong, and usually about {usual_rows(self.max_error):,}. "
-                f"Only {len(chosen):,} are set aside from the training problems. Give more, or allow a larger error."
-                + (" Problems from one template, or variants of one question, count once." * (len(taken) > len(chosen)))
+                f"Only {len(chosen):,} are set aside from the problems for tuning. "
+                + " ".join(["Give more, or allow a larger error.", *reasons])
             )
-        return chosen, apart(train, taken)
+        return chosen, apart(train, taken)[: self.training]
 
 
 @dataclass

@@ -1,10 +1,9 @@
 import json
 import re
 from collections import Counter
-from itertools import combinations
 
 import pytest
-from support import load_splits, sums, write_problems
+from support import sums, write_problems
 from table_files import complaint_about
 
 from reflectune import InputError, grade, load_problems
@@ -107,28 +106,6 @@ def test_rows_then_limit(tmp_path):
     assert questions(load_problems(path, rows=range(4, 9), limit=2)) == questions(sums(4, 6))
     with pytest.raises(InputError, match=r"0\.\.9"):
         load_problems(path, rows=range(4, 11))
-
-
-@pytest.mark.parametrize(
-    ("rows", "sizes", "expected"),
-    [
-        (90, (5, 6, 7), [5, 6, 7]),
-        (30, (2, 2, 26), [2, 2, 26]),
-        (14, (40, 40, 60), [4, 4, 6]),
-        (3, (9, 9, 99), [1, 1, 1]),
-    ],
-)
-def test_a_files_splits_fit_it_and_share_no_question(tmp_path, capsys, rows, sizes, expected):
-    splits = load_splits(write_problems(tmp_path / "p.jsonl", sums(0, rows) * 2), sizes)
-    assert list(map(len, splits)) == expected
-    assert not any(set(questions(a)) & set(questions(b)) for a, b in combinations(splits, 2))
-    assert f"Left out {rows}" in capsys.readouterr().err
-
-
-def test_a_larger_compile_extends_a_smaller_ones_splits(tmp_path):
-    path = write_problems(tmp_path / "p.jsonl", sums(0, 90))
-    for name, small, large in zip(SPLITS, load_splits(path, (3, 3, 3)), load_splits(path, (9, 9, 20)), strict=True):
-        assert small == large[:3] == load_problems(path, name, limit=3)
 
 
 def test_the_publishers_gsm8k_file_reads_whole(shared_data):

@@ -167,7 +167,7 @@ def test_any_set_loads_with_its_configuration_and_columns(hub):
     hub.publish("some/riddles", easy=splits, hard={"test": rows([9])})
     columns = {"question_column": "riddle", "answer_column": "key"}
     train, validation, test = load_splits("hf:some/riddles:easy", (9, 9, 9), **columns)
-    assert (answers(train), answers(validation), answers(test)) == (["1", "4"], ["3", "5"], ["2", "6", "7"])
+    assert [sorted(answers(each)) for each in (train, validation, test)] == [["1", "4"], ["3", "5"], ["2", "6", "7"]]
     assert len({problem.id for problem in train + validation + test}) == 7
     assert test[0].source == "hf:some/riddles:easy"
     with pytest.raises(InputError, match="--question-column"):
@@ -181,8 +181,19 @@ def test_a_set_with_one_split_says_so_when_asked_for_training_rows(hub, capsys):
     hub.publish("some/sums", default={"train": publishers.gsm8k(range(9))})
     assert len(load_problems("hf:some/sums")) == 9
     assert "its train split serves" in capsys.readouterr().err
-    assert len(load_problems("hf:some/sums", "train")) == 3
+    assert 0 < len(load_problems("hf:some/sums", "train")) < 9
     assert "only a test split" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("published", [["test"], ["train", "test"]])
+def test_a_set_that_has_grown_keeps_its_splits_and_their_order(hub, published):
+    def splits(size):
+        tables = {name: publishers.gsm8k(range(at * 100, at * 100 + size)) for at, name in enumerate(published)}
+        hub.publish(f"some/sums{size}", default=tables)
+        return [answers(split) for split in load_splits(f"hf:some/sums{size}", (99, 99, 99))]
+
+    for before, after in zip(splits(40), splits(60), strict=True):
+        assert before and before == [answer for answer in after if int(answer) % 100 < 40]
 
 
 def test_a_set_with_splits_of_its_own_naming_needs_one_named(hub):
