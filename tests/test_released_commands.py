@@ -59,7 +59,9 @@ def scores(document):
 def test_a_compile_a_sweep_and_an_open_account_resume(released, cli, server, tmp_path, home):
     server.script = varied
     shared = ["--data", write_problems(tmp_path / "sums.jsonl", sums(0, 12)), *server.flags, "--json"]
-    compiling = ["compile", "--optimizer", "reflection", "--style", "compact", "--trials", 5, "--depth", 1, *shared]
+    # The release divided a file in another way. A benchmark has the splits that it had.
+    named = ["--data", "math500", "--data-dir", publishers.MATH500, "--limit", 12, *server.flags, "--json"]
+    compiling = ["compile", "--optimizer", "reflection", "--style", "compact", "--trials", 5, "--depth", 1, *named]
     sweeping = ["sweep", "--program", "resample", "--depth", "0..2", *shared]
     limited = ["evaluate", "--program", "cot", "--lm-option", "max_tokens=99", *shared, "--max-calls"]
     compiled, swept = released(*compiling), released(*sweeping)

@@ -229,7 +229,7 @@ def test_no_split_parts_a_problem_from_its_variants(seed):
         numbers = [{each.answer for each in split} for split in splits]
         assert all(numbers) and sum(map(len, numbers)) == len(set().union(*numbers))
     with pytest.raises(InputError, match="variants of 2"):
-        load_splits(file, (4, 4, 4), limit=3)
+        load_splits(file, (4, 4, 4), rows=range(3))
 
 
 def test_tuning_on_a_problem_or_a_variant_is_noticed_on_the_other(lm, runs):

@@ -240,7 +240,7 @@ def test_the_commands_show_it(cli, server, runs, tmp_path):
     import mlflow.pyfunc
 
     server.script = rambles_when_wrong
-    data = write_problems(tmp_path / "sums.jsonl", sums(0, 60))
+    data = write_problems(tmp_path / "sums.jsonl", sums(0, 90))
     sizes = ["--train-size", 2, "--val-size", 16, "--test-size", 12, "--calibration-size", 30]
     compiled = cli(
         "compile",
