@@ -272,6 +272,12 @@ def write_problems(path, problems):
     return str(path)
 
 
+def with_splits(rows, train, validation):
+    """Rows with a split column: so many to train, so many to validate, and the rest to test."""
+    marks = ["train"] * train + ["validation"] * validation + ["test"] * len(rows)
+    return [{**row, "split": mark} for row, mark in zip(rows, marks, strict=False)]
+
+
 def load_splits(source, sizes, **settings):
     """The splits of a compile. `settings` are those of `load_problems`, and of `DataChoice.splits`."""
     own = {"rows", "limit", "val_data", "test_data", "tuned_on"} & settings.keys()

@@ -9,6 +9,7 @@ import sys
 import zipfile
 from contextlib import closing
 
+import publishers
 import pytest
 from support import ROOT, reply_as, sums, write_problems
 
@@ -60,7 +61,8 @@ def test_a_compile_a_sweep_and_an_open_account_resume(released, cli, server, tmp
     server.script = varied
     shared = ["--data", write_problems(tmp_path / "sums.jsonl", sums(0, 12)), *server.flags, "--json"]
     # The release divided a file in another way. A benchmark has the splits that it had.
-    named = ["--data", "math500", "--data-dir", publishers.MATH500, "--limit", 12, *server.flags, "--json"]
+    publishers.write(tmp_path / "math500" / "test.jsonl", publishers.math500(range(100, 112)))
+    named = ["--data", "math500", "--data-dir", tmp_path, *server.flags, "--json"]
     compiling = ["compile", "--optimizer", "reflection", "--style", "compact", "--trials", 5, "--depth", 1, *named]
     sweeping = ["sweep", "--program", "resample", "--depth", "0..2", *shared]
     limited = ["evaluate", "--program", "cot", "--lm-option", "max_tokens=99", *shared, "--max-calls"]

@@ -35,7 +35,7 @@ def test_compile_then_solve_then_compile_again_for_free(cli, server, data, runs,
     again = cli("compile", "--data", data, "--trials", 3, *server.flags, "--json").json
     assert (again["paid_calls"], len(server.requests)) == (0, paid)
     assert runs.get_run(again["run_id"]).info.run_name == "compile maps on problems.jsonl"
-    assert again["splits"] == {"train": 4, "validation": 3, "test": 5}
+    assert again["splits"] == {"train": 5, "validation": 3, "test": 4}
     assert again["test"]["tuned"]["accuracy"] == runs.get_run(again["run_id"]).data.metrics["accuracy"] == 1
     children = runs.search_runs("1", f"tags.mlflow.parentRunId = '{again['run_id']}'")
     assert sorted(child.data.tags["split"] for child in children) == ["test"] * 4 + ["validation"] * 4

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import dspy
 import pytest
-from support import Fail, learner, reply_as, sums, write_problems
+from support import Fail, learner, reply_as, sums, with_splits, write_problems
 
 from reflectune import MAPS, Budget, BudgetExceeded, CoT, InputError, evaluate, sweep, write_report
 from reflectune.evaluation.runs.stored import open_run
@@ -185,7 +185,7 @@ def test_an_oracle_is_labelled_and_never_wins_among_others(opened):
 
 def test_a_compile_shows_its_test_its_trials_and_its_new_exemplars(opened, cli, server):
     # One exemplar is enough to get every problem right.
-    data = write_problems(Path("sums.jsonl"), sums(0, 48))
+    data = write_problems(Path("sums.jsonl"), with_splits(sums(0, 48), 8, 16))
     server.script = lambda asked: reply_as(asked, asked.gold if asked.exemplars or asked.number % 2 else 1)
     sizes = ["--train-size", 8, "--val-size", 16, "--test-size", 24, "--trials", 3, "--depth", 1, "--zero-shot"]
     compiled = cli("compile", "--data", data, *sizes, *server.flags, "--json").json

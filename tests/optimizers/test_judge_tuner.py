@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from proof_support import graded, grading, perfect, quality, write_rows
-from support import Fail
+from support import Fail, with_splits
 
 from reflectune import Budget, BudgetExceeded, InputError, JudgeTuner, ProofAutoGrader, load, save
 
@@ -29,7 +29,7 @@ def claims_in(text):
 @pytest.fixture
 def compile_judge(cli, server, tmp_path):
     server.script = teachable
-    data = write_rows(tmp_path / "proofs.jsonl", graded(range(9)))
+    data = write_rows(tmp_path / "proofs.jsonl", with_splits(graded(range(9)), 15, 15))
     return lambda *more: cli(
         "compile", "--program", "proof-grader", "--data", data, "--trials", 3, *server.flags, *more
     )

@@ -13,7 +13,7 @@ import optuna
 import psutil
 import pytest
 from optuna.trial import TrialState
-from support import reply_as, sums, write_problems
+from support import reply_as, sums, with_splits, write_problems
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
@@ -39,7 +39,7 @@ def result_of(process, code=0):
 
 @pytest.mark.slow
 def test_a_killed_and_then_interrupted_compile_ends_as_an_unbroken_one(cli, server, runs, tmp_path, monkeypatch):
-    data = write_problems(tmp_path / "p.jsonl", sums(0, 18))
+    data = write_problems(tmp_path / "p.jsonl", with_splits(sums(0, 18), 6, 6))
     command = ["compile", "--program", "cot", "--data", data, "--trials", 10, "--concurrency", 2, "--json"]
     command += server.flags
     server.script = varied

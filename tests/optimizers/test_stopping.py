@@ -97,11 +97,11 @@ def test_compile_needs_only_a_recording_and_within_saves_a_cheaper_program(cli):
     noisy()
     flags = ["compile", "--lm", "replay/log.jsonl", "--data", "log.jsonl", "--json"]
     best, cheap = cli(*flags).json, cli(*flags, "--within", 100).json
-    assert (best["paid_calls"], best["splits"]["validation"]) == (0, 12)
+    assert (best["paid_calls"], best["splits"]["validation"]) == (0, 10)
     assert any(trial["params"]["early_stop"] for trial in best["trials"])
-    assert best["test"]["tuned"]["calls"] < best["test"]["untuned"]["calls"] == 12 * 8
+    assert best["test"]["tuned"]["calls"] < best["test"]["untuned"]["calls"] == 14 * 8
     assert best["choice"]["winner"]["score"] == best["choice"]["best"]["score"] > cheap["choice"]["winner"]["score"]
-    assert cheap["test"]["tuned"]["calls"] == 12
+    assert cheap["test"]["tuned"]["calls"] == 14
     assert cheap["trials"][cheap["best_trial"]]["params"]["depth"] == 0
     assert load("program.json").provenance["replay"] == ["replay/log.jsonl"]
 
@@ -169,7 +169,7 @@ def test_the_dearest_model_is_a_control_and_every_price_may_be_given_again(cli, 
     others = [f"--layer-lm=replay/{name}.jsonl" for name in ("dear", "b", "unused")]
     command = ["compile", "--lm", "replay/a.jsonl", "--data", "a.jsonl", *others, *prices]
     found = cli(*command, "--json").json
-    assert (found["cost"], found["test"]["dearest"]["usd"]) == ("usd", pytest.approx(0.12))
+    assert (found["cost"], found["test"]["dearest"]["usd"]) == ("usd", pytest.approx(0.14))
     assert list(found["layer_models"].values()) == ["replay/a.jsonl", "replay/b.jsonl", "replay/dear.jsonl"]
     assert (tracked[0].params["layer2_model"], tracked[0].tags["replay"]) == ("replay/dear.jsonl", "true")
     again = cli("evaluate", "--program", "program.json", "--data", "a.jsonl", *prices, "--json").json

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from proof_support import graded, perfect, write_rows
-from support import Fail, learner, sums, write_problems
+from support import Fail, learner, sums, with_splits, write_problems
 
 from reflectune import (
     MAPS,
@@ -62,7 +62,7 @@ def solve(cli, server):
 
 @pytest.fixture
 def compile_(cli, server):
-    data = write_problems(Path("sums.jsonl"), sums(100, 106))
+    data = write_problems(Path("sums.jsonl"), with_splits(sums(100, 106), 2, 2))
     return lambda *more: cli("compile", "--data", data, "--trials", 1, "--depth", 0, *server.flags, *more)
 
 
