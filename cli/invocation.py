@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from typer import Context
@@ -247,7 +248,7 @@ class Invocation:
         """Name a saved program's file on the run. Then fail if the work was stopped, or its result is not in place."""
         for output in filter(None, outputs):
             if output.saved_as and provenance_in(output.saved_as) is not None:
-                self._labels.tag_latest(program_file=output.saved_as.name)
+                self._name_on_run(output.saved_as)
         if self.stop:
             if self._not_registered:
                 notify("Nothing was registered, because the compile is partial.")
@@ -256,6 +257,12 @@ class Invocation:
             raise self._not_registered
         for output in filter(None, outputs):
             output.require_replaced()
+
+    def _name_on_run(self, file: Path) -> None:
+        """The digest too, since a sweep may save a cheaper program than the one whose results its run holds."""
+        from ..modules.files.identity import digest_of_json
+
+        self._labels.tag_latest(program_file=file.name, program_digest=digest_of_json(file.read_bytes()))
 
     @contextmanager
     def _account(self) -> Iterator[None]:

@@ -93,7 +93,7 @@ def register(name: str, run_id: str, model_uri: str | None, tags: Mapping[str, s
             if model_id
             else client.get_run(run_id).info.artifact_uri
         )
-        made = client.create_model_version(name, source, run_id, dict(tags), model_id=model_id)
+        made = client.create_model_version(name, source, run_id, dict(tags), await_creation_for=0, model_id=model_id)
         return Version(name, int(made.version))
 
     return ask(client, create, TRANSFER_SECONDS)

@@ -31,18 +31,21 @@ class StoredRun(LoggedRun):
         held_out = "held_out_" if "held_out_accuracy" in self.metrics else ""
         named = ("command", "program_file", "program_digest", "registered_as", "model", "data")
         caveats = {name: self.tags.get(name, "").lower() == "true" for name in ("oracle", "replay", "partial")}
-        is_tuned_on = self.tags.get("split") == "validation" or ("problems_tuned_on" in self.tags and not held_out)
-        n = self.metrics.get(f"{held_out}n")
+        was_chosen_here = self.tags.get("split") == "validation" or self.tags.get("command") == "sweep"
+        is_tuned_on = was_chosen_here or ("problems_tuned_on" in self.tags and not held_out)
+        accuracy, n = self.metrics.get(f"{held_out}accuracy"), self.metrics.get(f"{held_out}n")
+        if "program_file" in self.tags and "recommended_accuracy" in self.metrics:  # That is the one a sweep saves.
+            accuracy, n = self.metrics["recommended_accuracy"], self.metrics.get("n")
         return {
             "run_id": self.id,
             "name": self.name,
             "started": datetime.fromtimestamp(self.started / 1000, UTC).isoformat(timespec="seconds"),
             "status": self.status.lower(),
             **{name: self.tags.get(name) for name in named},
-            "accuracy": self.metrics.get(f"{held_out}accuracy"),
+            "accuracy": accuracy,
             "n": None if n is None else int(n),
             **caveats,
-            "tuned_on": is_tuned_on,
+            "tuned_on": is_tuned_on and accuracy is not None,
             "tags": {key: value for key, value in self.tags.items() if not is_own_tag(key)},
         }
 

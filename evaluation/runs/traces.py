@@ -102,7 +102,7 @@ def _trace_of(result: Evaluation, params: Mapping[str, str], row: int) -> Trace:
     return Trace(
         _root(problem, params),
         request=problem["question"][:_LONGEST_PREVIEW],
-        response=f"{_short(problem['answer'])}{gold}. {problem['why']}",
+        response=f"{problem['outcome']}: {_short(problem['answer'])}{gold}. {problem['why']}",
         error=problem["error"],
         tokens=_tokens(problem["usage"]),
         tags=tags | {name: json.dumps(value) for name, value in marks.items()},

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from contextlib import suppress
 
 import dspy
 
@@ -16,16 +15,22 @@ _NO_PART = ("provenance", "format_version", "model")
 
 
 def digest_of(program: dspy.Module) -> str | None:
-    """A digest of the settings, prompts and calibration in the program's file. None if it fits no file."""
-    with suppress(InputError):
-        document = json.loads(text_of(_as_saved(program)))
-        models = [*document.get("layer_models", {}).values()]
-        models += [role["model"] for role in document.get("roles", {}).values() if "model" in role]
-        for model in models:
-            del model["api_base"]  # A server that has moved leaves it the same program.
-        parts = {name: value for name, value in document.items() if name not in _NO_PART}
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
-    return None
+    """The digest that the program's file would have. None if it fits no file."""
+    try:
+        return digest_of_json(text_of(_as_saved(program)))
+    except InputError:
+        return None
+
+
+def digest_of_json(content: str | bytes) -> str:
+    """A digest of the settings, prompts and calibration in a program's file."""
+    document = json.loads(content)
+    models = [*document.get("layer_models", {}).values()]
+    models += [role["model"] for role in document.get("roles", {}).values() if "model" in role]
+    for model in models:
+        del model["api_base"]  # A server that has moved leaves it the same program.
+    parts = {name: value for name, value in document.items() if name not in _NO_PART}
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def file_name_of(program: dspy.Module) -> str | None:

@@ -39,6 +39,7 @@ def test_a_compile_and_an_evaluation_of_its_file_have_one_digest(cli, flags, tra
     assert [run.tags["program_file"] for run in tracked] == [*["week1.json"] * 3, "swept.json"]
     assert compiled.tags["program_digest"] == same.tags["program_digest"] == digest != deeper.tags["program_digest"]
     assert [[each.name for each in run.history[:2]] for run in tracked] == [["accuracy", "accuracy_low"]] * 4
+    assert swept.tags["program_digest"] == digest_of(load("swept.json"))
     assert (swept.tags["started_from"], same.name) == ("week1.json", "nightly")
     assert {run.tags["team"] for run in family(compiled)} == {"a=b"}
     assert {key for run in tracked for each in family(run) for key in each.tags if not is_own_tag(key)} == {"team"}
