@@ -30,7 +30,7 @@ class CompileConfig:
     tune_solver: bool = True
     teacher: dspy.BaseLM | None = None
     metric: Metric = answer_match
-    cost: Cost = field(default_factory=Cost)
+    cost: Cost = field(default_factory=lambda: Cost.named(None))
     keep: str = "tuned"
     seed: int = 0
     concurrency: int = DEFAULT_CONCURRENCY

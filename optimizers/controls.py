@@ -86,11 +86,15 @@ class CostMatchedBaseline:
         """
         least = 0 if not target else 1 if self._control.checks_attempts else 2
         with progress.spinner(label):
-            while self._can_deepen() and (len(self._by_depth) <= least or self._cost_of(self._by_depth[-1]) < target):
+            while self._can_deepen() and (len(self._by_depth) <= least or self._falls_short_of(target)):
                 self._deepen()
         entries = self._by_depth[least:] or self._by_depth[-1:]
         allowed = [entry for entry in entries if self._cost.allows(entry.result.records)] or entries[:1]
         return min(allowed, key=lambda entry: abs(self._cost_of(entry) - target))
+
+    def _falls_short_of(self, target: float) -> bool:
+        """On a free model no depth would reach a cost in dollars, so none is sought."""
+        return 0 < self._cost_of(self._by_depth[-1]) < target
 
     def _cost_of(self, entry: Scored) -> float:
         return self._cost.of(entry.result.records)

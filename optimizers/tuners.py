@@ -88,9 +88,9 @@ class ReflectionTuner(_Tuner):
         max_exemplars: The most harvested exemplars for one role. "variety" takes sets of four, or none at 0.
         tune_solver: Whether the solver's prompt is tuned too.
         teacher: A stronger model, which makes the exemplars and proposes the instructions.
-        cost: What cheaper means: "tokens", "completion_tokens", "calls" or "usd". By default it is tokens, or dollars
-            if there are `layer_lms` and every model has a price.
-        max_cost_per_question: A ceiling on that, for the average validation problem.
+        cost: What cheaper means: "tokens", "completion_tokens", "calls" or "usd". By default it is dollars if every
+            model has a price, and otherwise tokens.
+        max_cost_per_question: A ceiling for the average validation problem. It is in tokens, unless `cost` is given.
         within: Return the cheapest candidate whose validation accuracy is within this many points of the best. Rules
             that stop early are then among the candidates.
         layer_lms: Other models that the layers may run on. Which does, and in what order, is searched.
@@ -124,18 +124,14 @@ class ReflectionTuner(_Tuner):
         experiment: str | None = None,
     ) -> None:
         super().__init__()
-        names, ceiling = (
-            optimizers_in(optimizer),
-            Cost("tokens" if cost is None else cost, max_cost_per_question, cost is None),
-        )
         config = CompileConfig(
-            names,
+            optimizers_in(optimizer),
             trials,
             max_exemplars,
             tune_solver,
             teacher,
             metric,
-            ceiling,
+            Cost.named(cost, max_cost_per_question),
             keep,
             seed,
             concurrency,
@@ -151,8 +147,8 @@ class VerifierTuner(_Tuner):
     """Tunes a `Verifier`'s perspectives and their exemplars for first-error F1.
 
     Rows have `question`, `steps` and `first_error`, as ProcessBench's do. The untuned verifier is always a candidate,
-    and a tie goes to the one that uses fewer tokens. The winner's validation score is optimistic: measure it with
-    `evaluate_verifier` on problems that were in neither list.
+    and a tie goes to the cheaper. The winner's validation score is optimistic: measure it with `evaluate_verifier`
+    on problems that were in neither list.
 
     Args:
         trials: The most passes over the validation rows, the untuned verifier's included.

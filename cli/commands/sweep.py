@@ -77,7 +77,8 @@ def sweep(
 
     depths = None if axes.depth is None else parse_depths(axes.depth)
     runner = Runner(concurrency=run.options.concurrency)
-    plan = SweepPlan(runner, search.sampler, search.trials, Cost(search.cost), search.control, search.race, run.seed)
+    cost = Cost(search.cost, is_default="cost" not in run.given())
+    plan = SweepPlan(runner, search.sampler, search.trials, cost, search.control, search.race, run.seed)
     sources = distinct_values(axes.program) or ["maps"]
     values = parse_axes(axes.vary, {name: getattr(axes, name) for name in _AXES_WITH_FLAGS})
     gates = values.get("gate") or [None]
@@ -123,6 +124,8 @@ def sweep(
         if run.stop and not swept.best.result.unfinished:
             say("Partial: the limit came before the sweep's end.")
         run.print_footer(swept.paid, swept.run_id, swept.model_uri)
+        if swept.run_id and swept.best.result.n:
+            say(f"For plots and every attempt, run `reflectune report {swept.run_id[:8]}`.")
         if saved_as:
             say(f"Saved the recommended program as {saved_as}.")
     return run.end(output)

@@ -47,7 +47,7 @@ def sweep(
     vary: Mapping[str, Sequence[Any]] | None = None,
     sampler: str = "grid",
     trials: int | None = None,
-    cost: str = "tokens",
+    cost: str | None = None,
     control: bool = True,
     race: bool = True,
     seed: int = 0,
@@ -55,7 +55,7 @@ def sweep(
     concurrency: int = DEFAULT_CONCURRENCY,
     experiment: str | None = None,
 ) -> Sweep:
-    """Scores each setting at each depth, as an Optuna study, and log an MLflow run with a child for each.
+    """Scores each setting at each depth, as an Optuna study, and logs an MLflow run with a child for each.
 
     Problems that one of the programs was tuned on are left out, unless that would leave none.
     At a budget's limit, `BudgetExceeded.partial` is the sweep so far.
@@ -67,12 +67,13 @@ def sweep(
         vary: Lists of values by name: a setting such as "gate", "style", "perspectives" or "gate.samples"; or
             "exemplars", "temperature" or "model", which may follow a role's name, as in "reflector.model".
         sampler: "grid" tries every setting; "tpe" and "nsga2" choose `trials` of them, 20 by default.
-        cost: What the front holds accuracy against: "tokens", "calls" or "usd".
+        cost: What cheaper means: "tokens", "completion_tokens", "calls" or "usd". By default it is dollars if every
+            model has a price, and otherwise tokens.
         control: Whether each depth is held against resampling at the same cost.
         race: Whether a setting stops early once it is shown to be worse than one that costs no more.
         seed: Seeds the sampler, and the order of the problems.
     """
-    plan = SweepPlan(Runner(metric, concurrency), sampler, trials, Cost(cost), control, race, seed)
+    plan = SweepPlan(Runner(metric, concurrency), sampler, trials, Cost.named(cost), control, race, seed)
     return Sweeper(plan, program, problems, depths, vary or {}).logged(experiment)
 
 
@@ -131,13 +132,14 @@ class Sweeper:
             )
         self.trials = size if plan.sampler == "grid" else min(size, plan.trials or DEFAULT_TRIALS)
         models = {id(lm): lm for setting in self.grid.settings for lm in models_of(setting.program)}.values()
+        self.plan = plan = replace(plan, cost=plan.cost.among(models))
         plan.cost.require_known(models)
         for lm in models:
             require_metered(lm)
         require_fit(plan.runner.metric, programs)
         self._found: dict[int, list[SweepTrial]] = {}
         self._children: dict[SweepTrial, Run] = {}
-        self._baselines: dict[str, CostMatchedBaseline] = {}
+        self._baselines: dict[tuple[str, Cost], CostMatchedBaseline] = {}
         self._answered: set[str] = set()
 
     def depths_of(self, setting: Setting) -> list[int]:
@@ -177,7 +179,7 @@ class Sweeper:
     def search(self, run: Run) -> None:
         plan, programs = self.plan, [setting.program for setting in self.grid.settings]
         details = [self._depths, [each.params for each in self.grid.settings], plan.sampler, plan.race, plan.seed]
-        rates = plan.cost.rates(lm for program in programs for lm in models_of(program))
+        rates = _rates(plan, [lm for program in programs for lm in models_of(program)])
         name = study_name("sweep", programs, self.race.problems, plan.runner.metric, [*details, rates])
         run.log({"sampler": plan.sampler, "settings": len(programs)}, tags={"study": name} if name else {})
 
@@ -228,11 +230,17 @@ class Sweeper:
         return [trial for trial in whole if trial.result.oracle == setting.program.uses_oracle]
 
     def _controlled(self, trial: SweepTrial) -> SweepTrial:
-        control, cost = resampling_for(trial.program), self.plan.cost
+        control, cost = resampling_for(trial.program), self.plan.cost.to_match(trial.result.records)
         new = CostMatchedBaseline(control, self.race.problems, self.plan.runner, cost)
-        baseline = self._baselines.setdefault(identity_of(control), new)
+        baseline = self._baselines.setdefault((identity_of(control), cost), new)
         target = cost.of(trial.result.records) if trial.program.depth else 0
         return replace(trial, control=baseline.nearest(target, f"Resampling at the cost of {trial.label}"))
+
+
+def _rates(plan: SweepPlan, lms: Sequence[dspy.BaseLM]) -> list[object]:
+    """Prices name the study if they decide which settings stop early, or if the sampler keeps costs in it."""
+    prices_decide = len({getattr(lm, "price", None) for lm in lms}) > 1 or plan.sampler == "nsga2"
+    return (replace(plan.cost, is_default=False) if prices_decide else plan.cost).rates(lms)
 
 
 def _metric_for(programs: Sequence[Strategy], plan: SweepPlan, problems: Sequence[Problem]) -> Metric:
