@@ -18,6 +18,7 @@ def report(
     general: GeneralOptions,
 ) -> None:
     """Write a run's report as one HTML file. The file is also attached to the run. Needs no model."""
+    from ...experiments.layout import wrapped
     from ...experiments.report import write_report
     from ...runtime.outputs import Output
 
@@ -27,8 +28,9 @@ def report(
         figures = {name: value for name, value in vars(report).items() if name != "path"}
         print_json({"out": str(report.path), **figures})
     else:
-        for sentence in (f"{report.program}: {report.verdict}", *report.findings, *report.cautions):
-            say(sentence)
+        verdict = f"{report.program}: {report.verdict}"
+        for sentence in (*report.recommendation, verdict, *report.findings, *report.cautions):
+            say(wrapped(sentence))
         attached = f", and attached it to MLflow run {report.run_id}" if report.attached else ""
         say(f"Saved {report.path}{attached}.")
     output.require_replaced()

@@ -1,14 +1,20 @@
 """Printing a sweep."""
 
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
 from typing import Any
 
-from ...evaluation.statistics.verdicts import ORACLE_NOTICE
+from ...evaluation.statistics.verdicts import ORACLE_MARK, ORACLE_NOTICE
+from ...experiments.layout import aligned, wrapped
+from ...modules.strategies.self_consistency import SelfConsistency
 from ...optimizers.costs import Cost
 from ...optimizers.ranking import Scored
-from ...optimizers.sweeps.findings import findings, name_of
+from ...optimizers.sweeps.findings import OPTIMISTIC, about_depth, advice_on, verdicts_on
 from ...optimizers.sweeps.results import Sweep, SweepTrial
 from .scores import print_checker_notice, print_other_outcomes, score_cells, score_headings
-from .terminal import print_table, say
+from .terminal import say
+
+_COLUMNS = 120
 
 
 def document(swept: Sweep) -> dict[str, Any]:
@@ -17,6 +23,7 @@ def document(swept: Sweep) -> dict[str, Any]:
         "trials": [_trial(trial, swept.cost) | {"on_front": trial in front} for trial in swept.trials],
         "best": swept.best.params,
         "best_gain": swept.best_gain and swept.best_gain.figures(),
+        "best_by_model": {model: trial.params for model, trial in swept.best_by_model.items()},
         "recommended": swept.recommended.params,
         "front": [trial.params for trial in front],
         "cost": swept.cost.unit,
@@ -38,33 +45,63 @@ def _figures(entry: Scored, cost: Cost) -> dict[str, Any]:
 
 
 def print_sweep(swept: Sweep) -> None:
-    trials, cost, front = [trial for trial in swept.trials if trial.result.n], swept.cost, swept.front
+    """The recommendation, the table, and what may be said of it."""
+    trials = [trial for trial in swept.trials if trial.result.n]
     if not trials:
         return
-    header = ["Program", *score_headings(trial.result for trial in trials), "Calls", "Per question"]
-    if any(trial.control for trial in trials):
-        header += ["Resampling", "Its cost"]
-    rows = [[*_row(trial, cost)[: len(header)], _mark(trial, front)] for trial in trials]
-    print_table([*header, ""], rows)
+    if advice := advice_on(swept):
+        say("\n".join(map(wrapped, advice)) + "\n")
+    _print_table(trials, swept)
     print_other_outcomes({trial.label: trial.result for trial in trials})
     print_checker_notice(trial.result for trial in trials)
+    for line in [*verdicts_on(swept), *_notes(trials, swept)]:
+        say(wrapped(line))
+
+
+def _notes(trials: list[SweepTrial], swept: Sweep) -> Iterator[str]:
+    if any(trial.program.depth for trial in trials):
+        yield about_depth(all(isinstance(trial.program, SelfConsistency) for trial in trials))
+    if trials[1:]:
+        yield f"A row on the front beats every cheaper row. {OPTIMISTIC}"
     if any(trial.result.oracle for trial in trials):
         mixed = "" if swept.best.result.oracle else " They are left out of the front and the recommendation."
-        say(ORACLE_NOTICE + mixed)
+        yield ORACLE_NOTICE + mixed
     if any(trial.stopped_early for trial in trials):
-        say("A setting that stopped early was shown to be worse than one that costs no more. --no-race runs it out.")
-    settings = {str({**trial.params, "depth": 0}) for trial in trials}
+        yield "A setting that stopped early was shown to be worse than one that costs no more. --no-race runs it out."
     if swept.untried:
-        say(f"Tried {len(settings):,} of {len(settings) + swept.untried:,} settings.")
-    choice, verdicts = findings(swept)
-    for line in choice + verdicts:
-        say(line)
+        tried = len({trial.setting for trial in trials})
+        yield f"Tried {tried:,} of {tried + swept.untried:,} settings."
 
 
-def _row(trial: SweepTrial, cost: Cost) -> list[str]:
+def _print_table(trials: list[SweepTrial], swept: Sweep) -> None:
+    """If the names leave the figures no room, each setting's name gets a line of its own above its depths."""
+    header = [*score_headings(trial.result for trial in trials), "Calls", "Per question"]
+    if any(trial.control for trial in trials):
+        header += ["Resampling", "Its cost"]
+    marks = dict.fromkeys(swept.front, "on the front")
+    marks |= {swept.best: "best", swept.recommended: "recommended"} if trials[1:] else {}
+    figures = [[*_figure_cells(trial, swept.cost)[: len(header)], _mark(trial, marks)] for trial in trials]
+
+    def lines(names: Iterable[str]) -> list[str]:
+        rows = [[name, *cells] for name, cells in zip(names, figures, strict=True)]
+        return aligned([["Program", *header, ""], *rows], text_columns=1).split("\n")
+
+    table = lines(trial.name for trial in trials)
+    if max(map(len, table)) > _COLUMNS:
+        top, *rows = lines(f"  {trial.label.removeprefix(trial.setting).removeprefix(', ')}" for trial in trials)
+        table = [top]
+        for setting, group in groupby(zip(trials, rows, strict=True), lambda pair: _setting_name(pair[0])):
+            table += [wrapped(setting), *(row for _, row in group)]
+    say("\n".join(table) + "\n")
+
+
+def _setting_name(trial: SweepTrial) -> str:
+    return trial.setting + (ORACLE_MARK if trial.result.oracle else "")
+
+
+def _figure_cells(trial: SweepTrial, cost: Cost) -> list[str]:
     result, control = trial.result, trial.control
     return [
-        name_of(trial),
         *score_cells(result),
         f"{result.usage.calls:,}",
         cost.words(cost.of(result.records)),
@@ -73,7 +110,7 @@ def _row(trial: SweepTrial, cost: Cost) -> list[str]:
     ]
 
 
-def _mark(trial: SweepTrial, front: list[SweepTrial]) -> str:
+def _mark(trial: SweepTrial, marks: Mapping[SweepTrial, str]) -> str:
     if not trial.is_whole:
         return "stopped early" if trial.stopped_early else "partial"
-    return "on the front" if trial in front else ""
+    return marks.get(trial, "")

@@ -9,7 +9,7 @@ from ...tracking.runs import Run
 from ..layers import LayerEffect, is_replayed
 from ..records import Evaluation
 from ..statistics.verdicts import ORACLE_MARK
-from .drawing import BLUE, GREY, ORANGE, PLAIN, PURPLE, WIDE, add_key, log_plot, new_axes, new_figure, wrapped
+from .drawing import BLUE, GREEN, GREY, ORANGE, PLAIN, PURPLE, WIDE, add_key, log_plot, new_axes, new_figure, wrapped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,6 +21,14 @@ LETTERS = "ABCDEFGHIJKL"
 _ORACLE, _SHORT = "oracle: upper bounds", "Ran on only some problems"
 SETTINGS, TRIALS = "Each setting at each depth", "Trials, on the validation problems"
 RESAMPLING = "Resampling at the nearest cost"
+_RING: dict[str, Any] = {
+    "color": GREEN,
+    "marker": "o",
+    "markersize": 14,
+    "fillstyle": "none",
+    "mew": 2,
+    "linestyle": "",
+}
 _COSTS = {
     "tokens": "Tokens per question",
     "completion_tokens": "Reply tokens per question",
@@ -48,6 +56,7 @@ class Point:
     is_whole: bool = True
     by_points: bool = False
     is_graded: bool = False
+    is_recommended: bool = False
 
     @classmethod
     def of(cls, label: str, result: Evaluation, cost: float | None = None, is_whole: bool = True) -> "Point":
@@ -99,7 +108,7 @@ def by_depth(curves: Sequence[Curve], width: float = WIDE) -> "Figure":
         axes = new_axes(figure, rows, columns, index + 1)
         # Side by side, since a program and its control often tie.
         shift = 0.012 * (depths[-1] - depths[0] + 1) * math.sqrt(columns) * bool(curve.controls)
-        _draw_curve(axes, key, "The program", curve.points, -shift, color=BLUE, marker="o")
+        _draw_curve(axes, key, "The program, with 95% intervals", curve.points, -shift, color=BLUE, marker="o")
         name = next((point.label for point in curve.controls.values()), "")
         _draw_curve(axes, key, name, curve.controls, shift, color=GREY, marker="s", linestyle="--")
         title = wrapped(curve.label, int(10.5 * width / columns)) + (f"\n({_ORACLE})" if curve.oracle else "")
@@ -131,6 +140,9 @@ def _draw_curve(
     if short := {depth + shift: point.accuracy for depth, point in points.items() if not point.is_whole}:
         hollow: dict[str, Any] = style | {"linestyle": "", "markerfacecolor": "white"}
         (key[_SHORT],) = axes.plot(list(short), list(short.values()), **hollow)
+    for depth, point in points.items():
+        if point.is_recommended:
+            (key["Recommended"],) = axes.plot([depth + shift], [point.accuracy], **_RING)
 
 
 def front(
@@ -159,8 +171,11 @@ def front(
     for name, (group, look) in groups.items():
         style = {"color": GREY, "marker": "o", "markersize": 5, "linestyle": "", "alpha": 0.85, **look}
         (key[name],) = axes.plot([each.cost or 0 for each in group], [each.accuracy for each in group], **style)
+    for point in best:
+        if point.is_recommended:
+            (key["Recommended"],) = axes.plot([point.cost or 0], [point.accuracy], **_RING)
     for name, index in names.items():
-        place: dict[str, Any] = {"xytext": (-5, 4), "textcoords": "offset points", "ha": "right", "weight": "bold"}
+        place: dict[str, Any] = {"xytext": (-7, 6), "textcoords": "offset points", "ha": "right", "weight": "bold"}
         axes.annotate(name[0], (costs[index], scores[index]), **place, **PLAIN)
         key[name] = Line2D([], [], linestyle="")
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 WIDE, NARROW = 8.0, 3.9  # Inches.
 # Blue and orange stay apart for colour-blind readers, and shapes repeat what the colours say.
 BLUE, ORANGE, PURPLE, GREY, INK, _FAINT = "#1f5fbf", "#c9560c", "#8250c4", "#7d8590", "#1f2328", "#e6e9ed"
+GREEN = "#17692f"
 # Labels come from users, so a dollar sign in one starts no formula.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False, "color": INK, "fontsize": 10}
 

@@ -1,14 +1,16 @@
-"""What a report may say of its results: a verdict, what else was found, and why to be careful."""
+"""What a report may say of its results: what to choose, a verdict, what else was found, and why to be careful."""
 
+import re
 from dataclasses import dataclass, field
 
 from ...evaluation.judging import SELF_JUDGED
 from ...evaluation.layers import models_line
 from ...evaluation.records import ERROR, LABELS, Evaluation
-from ...evaluation.runs.descriptions import tally, top_of, who_failed
-from ...evaluation.statistics.intervals import ALPHA, PairedDifference
+from ...evaluation.runs.descriptions import tally, who_failed
+from ...evaluation.statistics.intervals import PairedDifference
 from ...evaluation.statistics.verdicts import CHECKER_NOTICE, ORACLE_NOTICE, sample_size_warning, verdict
 from ...metrics.grader import CHECKER
+from ...optimizers.sweeps.findings import OPTIMISTIC, advice, score_and_cost
 from ...optimizers.sweeps.results import gain_of_best
 from ...runtime.replay import REPLAY_NOTICE
 from .results import Entry, Results, control_name
@@ -18,10 +20,11 @@ _UPPER_BOUND = "as an upper bound from the oracle gate"
 
 @dataclass
 class Conclusions:
-    """`tone` is better, worse or neutral."""
+    """`recommendation` says what to choose, and then why. `tone` is the verdict's: better, worse or neutral."""
 
     verdict: str
     tone: str = "neutral"
+    recommendation: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
 
@@ -34,8 +37,8 @@ def conclusions_of(results: Results) -> Conclusions:
     headline, *others = [verdict(gain, name) for name, gain in gains.items()] or [
         f"{_score(subject.result).capitalize()}."
     ]
-    found = Conclusions(_limited(headline, limits))
-    if gains:
+    found = Conclusions(_limited(headline, limits), recommendation=_recommendation(results, gains))
+    if gains and results.kind != "sweep":
         opening = "The result" if subject.result.is_graded else "The score"
         found.findings.append(f"{opening} of {subject.name} is {_score(subject.result)}.")
     found.findings += [_limited(sentence, [_UPPER_BOUND] if subject.result.oracle else []) for sentence in others]
@@ -45,12 +48,35 @@ def conclusions_of(results: Results) -> Conclusions:
         found.findings.append(f"These figures leave out the {results.tuned_on:,} problems that it was tuned on.")
     if first := next(iter(gains.values()), None):
         # A colour reads as a settled matter.
-        if first.p_value < ALPHA and not (limits or first.is_split or _lacks_a_control(results)):
+        if first.is_settled and not (limits or first.is_split or _lacks_a_control(results)):
             found.tone = "better" if first.difference > 0 else "worse"
         found.cautions += filter(None, [sample_size_warning(first)])
     found.findings += _choices(results)
     found.cautions[:0] = _cautions(results)
     return found
+
+
+def _recommendation(results: Results, gains: dict[str, PairedDifference]) -> list[str]:
+    """Empty if the run offers no choice, or no fair ground for one."""
+    run, subject, best = results.run, results.subject, results.best
+    if results.kind == "sweep" and best and results.recommended:
+        return advice(results.candidates, results.recommended, best, results.cost, stopped_short(results))
+    if decision := run.tags.get("recommendation"):
+        return re.split(r"(?<=\.)\s+", decision, maxsplit=1)
+    if "command" not in run.tags or stopped_short(results) or subject.result.oracle or _was_tuned_on_all(results):
+        return []
+    scores = f"It scores {score_and_cost(subject.result, results.cost)}"
+    if _was_chosen_here(results) and len(results.candidates) > 1:
+        check = "No test has confirmed that, so evaluate it on other problems."
+        return [f"Recommended: {subject.name}.", f"{scores} on validation, where it won. {check}"]
+    if not gains:
+        return []
+    name, gain = next(iter(gains.items()))
+    rival = score_and_cost(results.rivals[name].result, results.cost)
+    if gain.is_settled and gain.difference > 0 and not gain.is_split:
+        return [f"Recommended: {subject.name}.", f"{scores}, and {name} scores {rival}."]
+    other = f"{subject.name} is better, with {score_and_cost(subject.result, results.cost)}"
+    return [f"Recommended: {name}.", f"It scores {rival}. These problems do not show that {other}."]
 
 
 def _gain(results: Results, rival: Entry) -> PairedDifference:
@@ -80,7 +106,7 @@ def _limits(results: Results) -> list[str]:
         "by the program's own checker": results.subject.result.grader == CHECKER,
         "on the problems that chose it": _was_chosen_here(results),
         "on validation problems": _is_validation(results) and not _was_chosen_here(results),
-        "on problems that it was tuned on": "problems_tuned_on" in results.run.tags and not results.tuned_on,
+        "on problems that it was tuned on": _was_tuned_on_all(results),
         "in a run that stopped short": stopped_short(results) or results.subject.stopped_early,
     }
     return [limit for limit, applies in limits.items() if applies]
@@ -90,6 +116,10 @@ def _was_chosen_here(results: Results) -> bool:
     if results.kind == "sweep":
         return len({entry.setting for entry in results.candidates}) > 1
     return results.kind == "compile" and _is_validation(results)
+
+
+def _was_tuned_on_all(results: Results) -> bool:
+    return "problems_tuned_on" in results.run.tags and not results.tuned_on
 
 
 def _is_validation(results: Results) -> bool:
@@ -120,27 +150,19 @@ def _about_labels(results: Results) -> list[str]:
 
 
 def _choices(results: Results) -> list[str]:
-    best, recommended = results.best, results.recommended
+    best = results.best
     if best is None or len(results.candidates) < 2:
         return []
-    if results.kind == "compile":
-        found = [f"Best of {len(results.candidates)} trials on validation: {best.name}, at {best.result.score:.1%}."]
-        if choice := results.run.tags.get("choice"):
-            found = [f"Chosen among {len(results.candidates)} trials on validation: {best.name}. {choice}"]
-        if results.run.tags.get("voting_wins") == "true":
-            found.append(f"{control_name(results.run).capitalize()} did better than that on validation.")
-        saved = results.run.params.get("strategy")
-        if saved and best.run and saved != best.run.params["strategy"]:
-            found.append(f"The saved program is {control_name(results.run)}, not the tuned one.")
-        return found
-    found = [
-        f"{top_of(best.result).capitalize()}, and of equals the cheapest: {best.name}, at {best.result.score:.1%}."
-    ]
-    if recommended:
-        found.append(f"Recommended: {recommended.name}, the cheapest that is not shown to be worse than the best.")
-        if recommended is not best and not best.result.grader.gives_points:
-            gap = -100 * recommended.result.against(best.result).interval[0]
-            found[-1] += f" It may still be up to {gap:.0f} points worse."
+    if results.kind == "sweep":  # One that was cut off before it could recommend still has a best so far.
+        return [] if results.recommended else [f"The best so far is {best.name}, at {best.result.score:.1%}."]
+    found = [f"Best of {len(results.candidates)} trials on validation: {best.name}, at {best.result.score:.1%}."]
+    if choice := results.run.tags.get("choice"):
+        found = [f"Chosen among {len(results.candidates)} trials on validation: {best.name}. {choice}"]
+    if results.run.tags.get("voting_wins") == "true":
+        found.append(f"{control_name(results.run).capitalize()} did better than that on validation.")
+    saved = results.run.params.get("strategy")
+    if saved and best.run and saved != best.run.params["strategy"]:
+        found.append(f"The saved program is {control_name(results.run)}, not the tuned one.")
     return found
 
 
@@ -166,7 +188,7 @@ def _cautions(results: Results) -> list[str]:
     if subject.stopped_early:
         cautions.append("It fell behind another program and was stopped early, so it ran on only some problems.")
     if results.kind == "sweep" and len(results.candidates) > 1:
-        cautions.append(f"The {top_of(result)} was chosen on these problems, so its score is optimistic.")
+        cautions.append(OPTIMISTIC)
     elif _is_validation(results):
         cautions.append("The validation problems chose among the trials, so the winner's score on them is optimistic.")
     elif results.kind == "single" and run.command == "sweep":

@@ -16,6 +16,7 @@ from ...evaluation.plots.confidence import confidence_plot
 from ...evaluation.records import GROUPINGS
 from ...evaluation.runs.descriptions import points_of
 from ...metrics.grader import CHECKER, OUTPUTS
+from ...optimizers.sweeps.findings import about_depth
 from ...runtime import progress
 from ..comparisons import breakdown
 from ..layout import dollars
@@ -39,6 +40,8 @@ def render(results: Results, conclusions: Conclusions) -> str:
     environment.filters |= {"count": "{:,.0f}".format, "percent": "{:.1%}".format, "usd": dollars}
     browsed, detailed = _browsed(results), _detailed(results)
     subject = results.subject
+    # A vote's samples are independent, so what one of them fixes or breaks is chance.
+    shows_layers = detailed.depth > 0 and not detailed.is_vote
     is_graded = any(entry.result.is_graded for entry in (*browsed, *results.by_depth))
     rivals = {entry: {charts.RESAMPLING.lower(): entry.control} for entry in browsed if entry.control}
     return environment.from_string(_asset("page.html")).render(
@@ -60,7 +63,11 @@ def render(results: Results, conclusions: Conclusions) -> str:
         depth=_depth_section(results),
         front=_front_section(results),
         detailed=detailed,
-        layer_plot=detailed.layers and _picture(partial(charts.by_layer, detailed.layers, detailed.result.oracle)),
+        about_depth=about_depth(all(entry.is_vote for entry in results.candidates or [subject])),
+        shows_layers=shows_layers,
+        layer_plot=shows_layers
+        and detailed.layers
+        and _picture(partial(charts.by_layer, detailed.layers, detailed.result.oracle)),
         gates=_gates(results),
         confidence=(confidence := subject.result.confidence),
         confidence_plot=confidence and _picture(partial(confidence_plot, confidence)),

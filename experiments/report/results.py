@@ -11,6 +11,7 @@ from ...evaluation.runner import recorded_depths
 from ...evaluation.runs.stored import StoredRun
 from ...evaluation.statistics.verdicts import ORACLE_MARK
 from ...modules.strategies.registry import STRATEGIES, make_program
+from ...modules.strategies.self_consistency import SelfConsistency
 from ...optimizers.controls import RESAMPLING, VOTING
 from ...optimizers.costs import UNITS, Cost
 from ...optimizers.ranking import best_of, contenders_among, pareto_front
@@ -37,6 +38,14 @@ class Entry:
     @property
     def setting(self) -> str:
         return self.label.removesuffix(f", depth {self.depth}")
+
+    @property
+    def model(self) -> str | None:
+        return self.run.params.get("swept_model") if self.run else None
+
+    @property
+    def is_vote(self) -> bool:
+        return self.run is not None and self.run.params.get("strategy") == SelfConsistency.name
 
     @property
     def is_whole(self) -> bool:
@@ -99,10 +108,13 @@ class Results:
     prompts: tuple[dict[str, Any], dict[str, Any]] | None = None
     tuned_on: int = 0
 
-    @property
+    @cached_property
     def cost(self) -> Cost:
-        unit = (self.run.parent if self.kind == "single" and self.run.parent else self.run).params.get("cost", "")
-        return Cost(unit if unit in UNITS else "tokens")
+        """In the unit that the run chose by. If it made no choice, in dollars where every call has a price."""
+        unit = (self.run.parent if self.kind == "single" and self.run.parent else self.run).params.get("cost", "usd")
+        dollars = [entry.result.usage.usd for entry in (self.subject, *self.candidates)]
+        is_unpriced = unit == "usd" and (None in dollars or not any(dollars))
+        return Cost("tokens" if is_unpriced or unit not in UNITS else unit)
 
     @cached_property
     def contenders(self) -> list[Entry]:
@@ -113,7 +125,8 @@ class Results:
         return pareto_front(self.contenders, self.cost)
 
     def point(self, entry: Entry) -> charts.Point:
-        return charts.Point.of(entry.label, entry.result, self.cost.known(entry.result.records), entry.is_whole)
+        point = charts.Point.of(entry.label, entry.result, self.cost.known(entry.result.records), entry.is_whole)
+        return replace(point, is_recommended=entry is self.recommended)
 
 
 def read(run: StoredRun) -> Results:
@@ -172,10 +185,11 @@ def _hold_against_controls(results: Results, shallowest: Entry | None) -> None:
 
 
 def _compile(run: StoredRun, children: list[StoredRun]) -> Results:
-    trials, test, votes = {}, {}, []
+    trials, test, votes, start = {}, {}, [], run.tags.get("started_from")
     for child in children:
         if tested := child.tags.get("tested"):
             name = "chain of thought" if tested == "cot" else _label(child, "" if tested == "voting" else tested)
+            name = _label(child, strategy=start) if tested == "untuned" and start else name
             name = f"the dearest model alone, {child.params.get('layer0_model')}" if tested == "dearest" else name
             test[tested] = _entry(child, _control(run, child) if tested == "voting" else name)
         elif (number := child.params.get("trial")) is not None:
@@ -193,7 +207,8 @@ def _compile(run: StoredRun, children: list[StoredRun]) -> Results:
     if "tuned" in test:
         results.subject = subject = test["tuned"]
         results.scored = [test[name] for name in ("cot", "untuned", "tuned", "voting", "dearest") if name in test]
-        results.rivals = {_TESTED[name]: test[name] for name in ("untuned", "cot") if name in test}
+        names = _TESTED | ({"untuned": start} if start else {})
+        results.rivals = {names[name]: test[name] for name in ("untuned", "cot") if name in test}
         if dearest := test.get("dearest"):
             at_cost = results.cost.relative(dearest.result.records, to=subject.result.records)
             results.rivals[f"the dearest model alone {at_cost}"] = dearest

@@ -18,7 +18,10 @@ ARTIFACT = "report.html"
 
 @dataclass(frozen=True)
 class Report:
-    """`verdict`, `findings` and `cautions` are the sentences at the top of the page. The verdict is on `program`."""
+    """The sentences at the top of the page. `recommendation` is empty if the run offers no choice.
+
+    The verdict is on `program`.
+    """
 
     path: Path
     run_id: str
@@ -28,10 +31,11 @@ class Report:
     cautions: list[str]
     oracle: bool
     attached: bool
+    recommendation: list[str]
 
 
 def write_report(run: str, out: str | PathLike[str] = ARTIFACT) -> Report:
-    """Write one self-contained HTML page on a run of evaluate, sweep or compile, and attach it to that run.
+    """Write one self-contained HTML page on a run of evaluate, verify, sweep or compile, and attach it to the run.
 
     It needs no model and makes no call. A store that refuses the attachment is only a warning.
 
@@ -55,4 +59,5 @@ def write_report(run: str, out: str | PathLike[str] = ARTIFACT) -> Report:
         progress.notify(f"Warning: the report is saved, but not attached to its run. {error}")
         attached = False
     sentences = found.verdict, found.findings, found.cautions
-    return Report(path, stored.id, results.subject.name, *sentences, results.subject.result.oracle, attached)
+    subject = results.subject
+    return Report(path, stored.id, subject.name, *sentences, subject.result.oracle, attached, found.recommendation)

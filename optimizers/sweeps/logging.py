@@ -9,7 +9,7 @@ from ...evaluation.statistics.intervals import PairedDifference
 from ...tracking.runs import Run
 from ..costs import Cost
 from ..plotting import log_sweep_plots
-from .findings import findings
+from .findings import OPTIMISTIC, advice_on, verdicts_on
 from .results import Sweep, SweepTrial
 
 
@@ -28,25 +28,35 @@ def log_setting(run: Run, trials: Sequence[SweepTrial], cost: Cost) -> list[Run]
 
 
 def log_findings(run: Run, swept: Sweep, children: dict[SweepTrial, Run]) -> None:
+    """The parent has the best trial's results, and the main figures of the recommended one."""
     best, recommended, front = swept.best, swept.recommended, swept.front
-    its_depths = [each for each in swept.trials if {**each.params, "depth": 0} == {**best.params, "depth": 0}]
-    log_depths(run, {each.program.depth: each.result for each in its_depths if each.result.n == best.result.n})
-    for each in its_depths:
-        if each.control:
-            control = each.control.result
-            score = {"control_score_by_depth": control.score} if control.grader.gives_points else {}
-            run.log(metrics={"control_accuracy_by_depth": control.accuracy, **score}, step=each.program.depth)
-    choice, verdicts = findings(swept)
-    if swept.stopped:
-        verdicts.insert(0, "Partial: a limit stopped this sweep before its end.")
-    log_result(run, best.program, best.result, title=f"Best is {best.label}", findings=verdicts + choice)
-    run.log(metrics={"cost_per_question": swept.cost.known(best.result.records), **best.control_figures(swept.cost)})
+    headline, *reasons = advice_on(swept) or [""]
+    partial = ["Partial: a limit stopped this sweep before its end."] if swept.stopped else []
+    title = f"{headline} Best is {best.label}" if recommended is not best else headline.removesuffix(".") or best.label
+    findings = [*partial, *reasons, *verdicts_on(swept), *([OPTIMISTIC] if headline else [])]
+    log_result(run, best.program, best.result, title=title, findings=findings)
+    figures = {
+        "cost_per_question": swept.cost.known(best.result.records),
+        "recommended_accuracy": recommended.result.accuracy if recommended.result.n else None,
+        "recommended_cost_per_question": swept.cost.known(recommended.result.records),
+    }
+    run.log(metrics=figures | best.control_figures(swept.cost))
+    _log_by_depth(run, [each for each in swept.trials if each.setting == best.setting], best.result.n)
     _log_control(run, best, swept.best_gain)
     run.log({"cost": swept.cost.unit}, tags={"best": best.label, "recommended": recommended.label})
     for trial in filter(children.__contains__, front):
         children[trial].log(tags={"on_front": True, "recommended": trial is recommended})
     run.log_table(swept.rows(), "trials.json")
     log_sweep_plots(run, [(trial.label, trial, trial.control) for trial in swept.trials], front, swept.cost)
+
+
+def _log_by_depth(run: Run, trials: Sequence[SweepTrial], problems: int) -> None:
+    log_depths(run, {each.program.depth: each.result for each in trials if each.result.n == problems})
+    for each in trials:
+        if each.control:
+            control = each.control.result
+            score = {"control_score_by_depth": control.score} if control.grader.gives_points else {}
+            run.log(metrics={"control_accuracy_by_depth": control.accuracy, **score}, step=each.program.depth)
 
 
 def _about(trial: SweepTrial) -> list[str]:

@@ -1,15 +1,16 @@
 """What a sweep found."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import dspy
 
 from ...data.problems import fingerprint
 from ...evaluation.records import Evaluation
 from ...evaluation.statistics.intervals import PairedDifference
+from ...evaluation.statistics.verdicts import ORACLE_MARK
 from ...modules.pipeline import as_given
 from ...modules.strategy import Strategy
 from ...runtime.budget.usage import Usage
@@ -20,6 +21,20 @@ from ..ranking import Scored, best_of, contenders_among, pareto_front, recommend
 
 if TYPE_CHECKING:
     import pandas
+
+
+class Named(Protocol):
+    """A sweep's trial, or one that was read back from its run. `model` is None unless the sweep varied that."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def model(self) -> str | None: ...
+    @property
+    def result(self) -> Evaluation: ...
+
+
+Trial = TypeVar("Trial", bound=Named)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +53,21 @@ class SweepTrial(Scored):
         has_one_depth = self.program.has_layers and not any(name.endswith(".depth") for name in self.params)
         depth = [f"depth {self.program.depth}"] if has_one_depth else []
         return ", ".join([str(self.params.get("strategy", self.program.name)), *varied, *depth])
+
+    @property
+    def name(self) -> str:
+        """The label, with a mark if its figures are an oracle's."""
+        return self.label + (ORACLE_MARK if self.result.oracle else "")
+
+    @property
+    def setting(self) -> str:
+        """The label that all of its depths share."""
+        return self.label.removesuffix(f", depth {self.program.depth}")
+
+    @property
+    def model(self) -> str | None:
+        """None unless the sweep varied the model."""
+        return self.params.get("model")
 
     def control_figures(self, cost: Cost) -> dict[str, Any]:
         if self.control is None:
@@ -107,6 +137,11 @@ class Sweep:
         return best_of(self._contenders, self.cost)
 
     @property
+    def best_by_model(self) -> dict[str, SweepTrial]:
+        """Each model's most accurate trial, of those that got furthest. Empty unless the sweep varied the model."""
+        return best_by_model(self.trials, self.cost)
+
+    @property
     def best_gain(self) -> PairedDifference | None:
         """The best's gain over its control, allowing for its having been chosen here. None if it has no control."""
         if (control := self.best.control) is None:
@@ -132,6 +167,14 @@ class Sweep:
         program.provenance = provenance_of(program, "sweep", problems, self.run_id, self.stopped is not None)
         program.provenance["validation"] = {**chosen.result.figures(), "fingerprint": fingerprint(problems)}
         return as_given(program)
+
+
+def best_by_model(trials: Sequence[Trial], cost: Cost) -> dict[str, Trial]:
+    scored = [trial for trial in trials if trial.result.n]
+    models = dict.fromkeys(trial.model for trial in scored if trial.model)
+    return {
+        model: best_of(contenders_among([each for each in scored if each.model == model]), cost) for model in models
+    }
 
 
 def gain_of_best(best: Evaluation, control: Evaluation, tried: Iterable[tuple[int, Evaluation]]) -> PairedDifference:

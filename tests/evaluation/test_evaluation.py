@@ -127,7 +127,9 @@ def test_a_search_by_tag_or_data_set_finds_the_children_too(server, runs):
     assert child.info.run_name == "maps, gate oracle, model openai/other, depth 1 (oracle)"
     assert child.data.params["model"] == "openai/other" and "upper bounds" in child.data.tags["mlflow.note.content"]
     note = runs.get_run(swept.run_id).data.tags["mlflow.note.content"]
-    assert note.startswith(f"Best is {swept.best.label}: 4/4 right (100.0%, 95% interval 51% to 100%), for 3.5 calls")
+    assert note.startswith(
+        f"Recommended: {swept.best.label}: 4/4 right (100.0%, 95% interval 51% to 100%), for 3.5 calls"
+    )
 
 
 def test_python_calls_nest_under_the_active_run_and_leave_it_active(runs, monkeypatch):

@@ -9,8 +9,9 @@ import dspy
 import pytest
 from support import Fail, learner, reply_as, sums, with_splits, write_problems
 
-from reflectune import MAPS, Budget, BudgetExceeded, CoT, InputError, evaluate, sweep, write_report
+from reflectune import LM, MAPS, Budget, BudgetExceeded, CoT, InputError, ReflectionTuner, evaluate, sweep, write_report
 from reflectune.evaluation.runs.stored import open_run
+from reflectune.optimizers.sweeps.findings import advice_on
 from reflectune.tracking.runs import start_run
 
 pytestmark = pytest.mark.mlflow
@@ -77,6 +78,7 @@ def test_an_evaluations_figures_lead_to_their_problems(opened, server):
     assert len(server.requests) == calls
     assert sections(page) == ["scores", "depth", "layers", "gate", "groups", "problems"]
     assert page.report.verdict.startswith("Better than depth 0 (+20 points")
+    assert page.inner_text("#verdict").startswith("Recommended: maps, depth 1.")
     assert "no control" in page.inner_text(".cautions") and page.get_attribute("#verdict", "class") == "neutral"
     assert rows(page, "#scores")[0][:3] == ["maps, depth 1", "27/30", "90.0%"]
     assert [row[-3] for row in rows(page, "#depth")] == ["70.0%", "90.0%"]
@@ -145,13 +147,15 @@ def test_a_sweep_is_held_against_its_control(opened):
     swept = sweep(MAPS(), sums(0, 16), depths=[0, 1, 2])
     page = opened(swept.run_id)
     assert sections(page) == ["scores", "depth", "front", "layers", "gate", "problems"]
+    assert page.inner_text("#verdict").startswith("Recommended: maps, depth 1.")
+    assert page.report.recommendation == advice_on(swept)
     assert page.report.program == "maps, depth 2"
     assert page.report.verdict.startswith("No evidence of a gain over resampling at the same cost (+0 points")
     assert any(each.startswith("Better than depth 0 (+50 points") for each in page.report.findings)
     assert "so its score is optimistic" in page.inner_text(".cautions")
     assert [row[0] for row in rows(page, "#scores")] == [
         "maps, depth 0 front A",
-        "maps, depth 1 front B most accurate recommended",
+        "maps, depth 1 front B best recommended",
         "maps, depth 2",
     ]
     assert [row[-3] for row in rows(page, "#depth")] == [f"{each.control.result.accuracy:.1%}" for each in swept.trials]
@@ -242,9 +246,30 @@ def test_the_command_writes_and_attaches_the_same_page(cli, lm):
         "cautions": [],
         "oracle": False,
         "attached": True,
+        "recommendation": [],
     }
     assert open_run(run_id).read("report.html") == Path("mine.html").read_bytes()
     assert cli("report", "latest").out.endswith(f"Saved report.html, and attached it to MLflow run {run_id}.\n")
+
+
+def test_an_evaluation_recommends_no_layers_that_it_cannot_show_to_help(server):
+    with dspy.context(lm=LM("openai/priced", api_base=server.url, price=(1, 4))):
+        unproven, keyed = (evaluate(MAPS(1, gate), sums(0, 2)).run_id for gate in ("agreement", "oracle"))
+    headline, reason = write_report(unproven).recommendation
+    assert headline == "Recommended: depth 0." and reason.startswith("It scores 50.0% for $")
+    assert write_report(keyed).recommendation == []
+
+
+def test_a_compiles_own_decision_comes_first(lm, runs):
+    tuned = ReflectionTuner(trials=2).compile(MAPS(1), trainset=sums(0, 2), valset=sums(2, 4))
+    run_id = tuned.provenance["run_id"]
+    headline, reason = write_report(run_id).recommendation
+    assert headline.startswith("Recommended: trial ") and "No test has confirmed that" in reason
+    runs.set_tag(run_id, "recommendation", f"Keep old.json. It scores 2.5 points more. {MARKUP}")
+    report = write_report(run_id)
+    assert report.recommendation == ["Keep old.json.", f"It scores 2.5 points more. {MARKUP}"]
+    page = report.path.read_text(encoding="utf-8")
+    assert page.index("Keep old.json.") < page.index("The verdict on") and "<b>bold</b>" not in page
 
 
 def test_a_store_that_refuses_the_page_loses_nothing(cli, lm, runs, monkeypatch):

@@ -1,6 +1,7 @@
 """Sweeps against scripted models."""
 
 import json
+from dataclasses import replace
 
 import dspy
 import pytest
@@ -21,7 +22,9 @@ from reflectune import (
     sweep,
     write_report,
 )
-from reflectune.optimizers.sweeps.findings import findings
+from reflectune.optimizers.costs import Cost
+from reflectune.optimizers.sweeps.findings import advice_on, verdicts_on
+from reflectune.runtime.budget.usage import Usage
 
 pytestmark = pytest.mark.usefixtures("lm", "no_plots")
 
@@ -90,7 +93,7 @@ def test_the_verdict_on_the_best_setting_allows_for_its_choice(server, runs):
     plain, gain = swept.best.result.against(swept.best.control.result), swept.best_gain
     assert (plain.p_value, gain.p_value) == (1 / 32, 2 / 32)
     assert runs.get_run(swept.run_id).data.metrics["gain_over_control_low"] == gain.interval[0] < plain.interval[0]
-    for verdict in (findings(swept)[1][0], write_report(swept.run_id, "r.html").verdict):
+    for verdict in (verdicts_on(swept)[0], write_report(swept.run_id, "r.html").verdict):
         assert "No evidence of a gain" in verdict and "allowing for the choice among 2" in verdict
     [pair] = compare(swept.best.control.result, swept.run_id).pairs
     assert pair.holm_p_value == 4 / 32
@@ -129,11 +132,17 @@ def test_models_temperatures_and_perspectives_reach_the_calls(server, lm):
     assert reviewers == [1, 3, 1, 3]
 
 
-def test_the_front_and_the_recommendation(server):
+def test_the_front_and_the_recommendation(server, tracked):
     server.script = by_exemplars({0: 4, 1: 2, 2: 17, 4: 17, 8: 18})
     swept = sweep(CoT(), sums(0, 40), vary={"exemplars": [0, 1, 2, 4, 8]}, race=False)
     assert [trial.params["exemplars"] for trial in swept.front] == [0, 2, 8]
     assert (swept.best.params["exemplars"], swept.recommended.params["exemplars"]) == (8, 2)
+    headline, why, best = advice_on(swept)
+    assert headline == "Recommended: cot, exemplars 2." and why.startswith("It scores 85.0% for ")
+    assert best.startswith("The best is cot, exemplars 8, with 90.0% for ") and "Its lead could be chance" in best
+    [run] = tracked
+    assert run.tags["mlflow.note.content"].startswith(f"{headline} Best is cot, exemplars 8: 36/40 right")
+    assert (run.metrics["accuracy"], run.metrics["recommended_accuracy"]) == (0.9, 0.85)
 
 
 def test_a_setting_stops_early_only_if_a_cheaper_one_is_better(server):
@@ -170,9 +179,45 @@ def test_a_setting_that_only_meets_errors_is_not_the_cheapest(server):
     assert (swept.trials[1].result.errors, swept.front, swept.recommended) == (4, swept.trials[:1], swept.trials[0])
 
 
-def test_dollars_rank_models_by_their_prices(server):
-    models = [LM(f"openai/{name}", api_base=server.url, price=(usd, usd)) for name, usd in (("dear", 9), ("cheap", 1))]
-    assert sweep(CoT(), sums(0, 2), vary={"model": models}, cost="usd").recommended.params["model"] == "openai/cheap"
+def test_priced_models_are_ranked_by_dollars_and_each_has_a_best_depth(cli, server, data):
+    """The cheap model needs a layer, and so more tokens, to do as well as the dear one."""
+    server.script = lambda asked: reply_as(asked, asked.gold) if asked.body["model"] == "dear" else learner(asked)
+    command = ["sweep", "--data", data, "--depth", "0,1", "--lm", "openai/dear,openai/cheap", "--api-base", server.url]
+    command += ["--price", "openai/dear=20,20"]
+    assert cli(*command, "--json").json["cost"] == "tokens"
+    command += ["--price", "openai/cheap=1,1"]
+    lines = cli(*command).out.splitlines()
+    assert lines[0] == "Recommended: maps, model openai/cheap, depth 1."
+    assert lines[2].startswith("Best on openai/dear: maps, depth 0, with 100.0% for $")
+    assert lines[3].startswith("Best on openai/cheap: maps, depth 1, with 100.0% for $")
+    assert "maps, model openai/cheap" in lines and max(map(len, lines)) <= 120
+    by_tokens = cli(*command, "--cost", "tokens", "--json").json
+    assert by_tokens["recommended"] == by_tokens["best_by_model"]["openai/dear"] == {"model": "openai/dear", "depth": 0}
+
+
+def test_a_sweep_that_began_in_tokens_goes_on_in_dollars(server, tracked):
+    with dspy.context(lm=LM("openai/priced", api_base=server.url, price=(1, 4))):
+        began, resumed = (sweep(CoT(), sums(0, 2), vary={"exemplars": [0, 1]}, cost=unit) for unit in ("tokens", None))
+    assert (began.cost.unit, resumed.cost.unit, resumed.paid.calls) == ("tokens", "usd", 0)
+    assert tracked[0].tags["study"] == tracked[1].tags["study"]
+
+
+def test_a_ceiling_in_the_default_unit_stays_in_tokens():
+    assert Cost.named(None, 500).among([LM("openai/priced", price=(1, 4))]).unit == "tokens"
+
+
+def test_a_reply_with_no_bill_is_not_free():
+    cost = Cost.named(None).among([LM("openai/priced", price=(1, 4))])
+    [record] = evaluate(CoT(), sums(0, 1)).records
+    assert cost.of([replace(record, usage=Usage(1, 1000, 500, usd=None))]) == pytest.approx(0.003)
+
+
+def test_a_free_model_among_priced_ones_has_a_control_of_as_many_tokens(server):
+    server.script = lambda asked: reply_as(asked, 1)
+    models = [LM(f"openai/{name}", api_base=server.url, price=(usd, usd)) for name, usd in (("free", 0), ("paid", 1))]
+    swept = sweep(compact(gate="oracle"), sums(0, 1), depths=[1], vary={"model": models})
+    free, paid = (trial.control.program.depth for trial in swept.trials)
+    assert (swept.cost.unit, free) == ("usd", paid) and free > 0
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "nsga2"])
