@@ -186,3 +186,16 @@ def test_the_list_of_runs_fits_120_columns(cli, runs):
     runs.log_metric(run_id, "n", 100_000)
     lines = cli("list", "runs", "--limit", 1).out.splitlines()
     assert lines[1].startswith(run_id[:8]) and lines[2] == "" and max(map(len, lines)) <= 120
+
+
+def test_a_compile_registers_its_program_only_once_it_is_whole(cli, flags, server, runs, no_plots):
+    command = ["compile", *flags, *SMALL, "--register"]
+    assert (cli(*command, "a/b").code, server.requests) == (2, [])
+    stopped = cli(*command, "maths", "--max-calls", 2)
+    assert stopped.code == 3 and "Nothing was registered" in stopped.err
+    assert runs.search_model_versions("name = 'maths'") == []
+
+    whole = cli(*command, "maths", "--json").json
+    assert whole["spent"]["calls"] == whole["paid_calls"] + 2
+    assert whole["registered_as"] == runs.get_run(whole["run_id"]).data.tags["registered_as"] == "models:/maths/1"
+    assert runs.get_model_version("maths", "1").tags == {"program_digest": digest_of(load("program.json"))}
