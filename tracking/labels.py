@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 OWN_TAGS = frozenset(
     """best best_trial change choice command control data data_fingerprint dspy_version gate judge_model judge_prompts
     judged judges_itself grader kind model model_uri on_front operators optimizer oracle partial problems_tuned_on
-    program_digest program_file recommendation recommended reflectune_version registered_as replay seed split started_from stopped_by
-    stopped_early strategy study study_data study_program task tested voting_wins""".split()  # noqa: SIM905
+    program_digest program_file recommendation recommended reflectune_version registered_as replay seed split
+    started_from stopped_by stopped_early strategy study study_data study_program task tested
+    voting_wins""".split()  # noqa: SIM905
 )
 _OWN_PREFIXES = ("mlflow.", "reflectune.")
 # MLflow takes a few more characters, but not in every store or on every system.
