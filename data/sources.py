@@ -2,7 +2,7 @@
 
 import os
 import zipfile
-from collections.abc import Hashable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -25,7 +25,6 @@ from .typed_values import Signature, lone_input, parsed_signature, result_fields
 from .variants import KIND
 
 Source = str | os.PathLike[str]
-_COLUMN_OPTIONS = ("question_column", "answer_column", "question", "sheet", "answer_is")
 
 
 def load_problems(
@@ -160,12 +159,15 @@ class DataChoice:
             raise InputError(
                 f"{self.source} has its own splits, so rows cannot be chosen for a compile. Set the split sizes."
             )
-        key = rows, val_data, test_data, frozenset(tuned_on)
+        key: tuple[object, ...] = rows, val_data, test_data, frozenset(tuned_on)
         if key not in self._divisions:
             paths = {"validation": val_data, "test": test_data}
             given = {name: self._file_for(name, path) for name, path in paths.items() if path is not None}
-            # A named set's columns are known, so the column options are for the other files.
-            main = replace(self, **dict.fromkeys(_COLUMN_OPTIONS)) if given and self._entry else self
+            main = self
+            if given and self._entry:  # A named set's columns are known, so the column options are for the other files.
+                main = replace(
+                    self, question_column=None, answer_column=None, question=None, sheet=None, answer_is=None
+                )
             self._divisions[key] = held_out_from(main._divided(rows, given, tuned_on), tuned_on)
         return first_of(self._divisions[key], sizes, limit)
 
@@ -179,7 +181,7 @@ class DataChoice:
         return self._labelled(self._filtered(self._origin.split(split)), split)
 
     @cached_property
-    def _divisions(self) -> dict[Hashable, Splits]:
+    def _divisions(self) -> dict[tuple[object, ...], Splits]:
         """The whole splits that `splits` has made, so that a second call reads no file and repeats no notice."""
         return {}
 
