@@ -1,19 +1,22 @@
 """Printing a comparison."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from ...evaluation.records import GROUPINGS
+from ...evaluation.records import GROUPINGS, Evaluation
+from ...evaluation.runs.descriptions import other_outcomes
 from ...evaluation.statistics.verdicts import signed_range
 from ...experiments.comparisons.breakdown import cost_per_100, seconds_per_problem
 from ...experiments.comparisons.compared_runs import ComparedRun
 from ...experiments.comparisons.comparison import Comparison, Loss, Pair
+from ...experiments.comparisons.run_names import shortened
 from ...experiments.comparisons.variant_drops import Drop
-from ...experiments.layout import dollars
+from ...experiments.layout import aligned, dollars
 from .ranking import print_ranking
-from .scores import print_other_outcomes, score_cells, score_headings
-from .terminal import print_table, say, share_text
+from .scores import score_cells, score_headings
+from .terminal import counted, say, say_wrapped, share_text
 
 _MOST_IDS = 8
+_COLUMNS = 120
 
 
 def print_comparison(comparison: Comparison) -> None:
@@ -33,24 +36,62 @@ def print_comparison(comparison: Comparison) -> None:
         print_ranking(comparison.ranking, str(comparison.ranked))
         say()
     for caution in comparison.cautions:
-        say(caution.text)
+        say_wrapped(caution.text)
+
+
+def print_left_out(count: int, total: int) -> None:
+    if count:
+        say_wrapped(
+            f"Left out {count:,} of the {total:,} problems, because a program was tuned on them or on their variants."
+        )
+    else:
+        say(f"No program was tuned on any of the {counted(total, 'problem')}, so none is left out.")
+
+
+def print_stopped(results: Mapping[str, Evaluation], total: int) -> None:
+    """What a limit left of the programs' scores. They are not compared, as quick problems are no fair sample."""
+    scores = score_headings(results.values())
+    rows = [(shortened(label), *score_cells(result)) for label, result in results.items() if result.n]
+    if rows:
+        _print_table(("Program", *scores), rows)
+    say_wrapped(
+        f"Partial: the limit came before each program had answered all {total:,} problems, so they are not compared. "
+        "Run the same command with a higher limit, which repeats no call."
+    )
+
+
+def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
+    """Columns that do not fit go in a further table, which repeats the first column."""
+    table = [[shortened(cell) for cell in row] for row in (header, *rows)]
+    while len(table[0]) > 1:
+        end = len(table[0])
+        while max(map(len, aligned([row[:end] for row in table], text_columns).splitlines())) > _COLUMNS:
+            end -= 1
+        say(aligned([row[:end] for row in table], text_columns) + "\n")
+        table, text_columns = [[row[0], *row[end:]] for row in table], 1
 
 
 def _print_runs(group: Sequence[ComparedRun]) -> None:
     first = group[0].result
     clusters = f", in {len(first.clusters):,} clusters of one template or question" if first.clusters else ""
-    say(f"On {first.n:,} problems from {group[0].data}{clusters}. Calls, tokens and cost are per 100 questions.\n")
+    say_wrapped(
+        f"On {first.n:,} problems from {group[0].data}{clusters}. Calls, tokens and cost are per 100 questions.\n"
+    )
     scores = score_headings(run.result for run in group)
     header = ("Program", "Run", *scores, "Calls", "Tokens", "Cost", "Seconds each")
-    print_table(header, (_row(run, len(scores)) for run in group), text_columns=2)
+    _print_table(header, (_row(run, len(scores)) for run in group), text_columns=2)
     for field in GROUPINGS:
         parts = [run.result.by(field) for run in group]
         if len(parts[0]) > 1:
             rows = [
                 (name, f"{part.n:,}", *(f"{each[name].score:.1%}" for each in parts)) for name, part in parts[0].items()
             ]
-            print_table((field.title(), "Problems", *(run.label for run in group)), rows)
-    print_other_outcomes({run.label: run.result for run in group})
+            _print_table((field.title(), "Problems", *(run.label for run in group)), rows)
+    if len({run.model for run in group} - {""}) > 1 and not all(run.model in run.label for run in group):
+        say_wrapped(f"Models: {'; '.join(f'{run.label} ran on {run.model}' for run in group if run.model)}.")
+    for run in group:
+        if counts := other_outcomes(run.result.statuses):
+            say_wrapped(f"Not right for another reason than a wrong answer ({run.label}): {counts}.")
 
 
 def _row(run: ComparedRun, score_columns: int) -> list[str]:
@@ -70,20 +111,20 @@ def _row(run: ComparedRun, score_columns: int) -> list[str]:
 
 
 def _print_pair(pair: Pair) -> None:
-    say(f"{pair.run.label}: {pair.verdict}")
+    say_wrapped(f"{pair.run.label}: {pair.verdict}", indent=2)
     mine, theirs = cost_per_100(pair.run.result), cost_per_100(pair.baseline.result)
     if mine and theirs and theirs.tokens:
-        say(f"  It uses {mine.tokens / theirs.tokens:,.2f} times the tokens.")
+        in_dollars = f", and costs {mine.usd / theirs.usd:,.2f} times as much" if mine.usd and theirs.usd else ""
+        say(f"  It uses {mine.tokens / theirs.tokens:,.2f} times the tokens{in_dollars}.")
     names = ("More points", "Fewer points") if pair.paired.by_points else ("Fixed", "Broken")
     if pair.paired.gaps:
         names = ("Scored more", "Scored less")
     for name, ids in zip(names, (pair.fixed_ids, pair.broken_ids), strict=True):
         if ids:
             more = f" and {len(ids) - _MOST_IDS:,} more, which --json lists" if len(ids) > _MOST_IDS else ""
-            say(f"  {name}: {', '.join(ids[:_MOST_IDS])}{more}.")
-    if size := pair.to_settle:
-        templates = f" from {size.clusters:,} clusters" if size.clusters else ""
-        say(f"  To settle it would take about {size.problems:,} problems{templates} ({size.assumption}).")
+            say_wrapped(f"  {name}: {', '.join(map(shortened, ids[:_MOST_IDS]))}{more}.", indent=4)
+    if pair.to_settle:
+        say_wrapped(f"  {pair.to_settle.advice}", indent=4)
     say()
 
 
@@ -99,11 +140,13 @@ def _print_losses(losses: Sequence[Loss]) -> None:
         )
         for each in losses
     ]
-    print_table(("Program", "Variants", "GSM8K", "Symbolic", "Symbolic loss", "95% interval", "Relative"), rows, 2)
+    _print_table(("Program", "Variants", "GSM8K", "Symbolic", "Symbolic loss", "95% interval", "Relative"), rows, 2)
 
 
 def _print_drop(drop: Drop) -> None:
-    say(f"{drop.plain.label}, from {drop.plain.data} to {drop.varied.data}, each variant against its own original:\n")
+    say_wrapped(
+        f"{drop.plain.label}, from {drop.plain.data} to {drop.varied.data}, each variant against its own original:\n"
+    )
     kinds = {**drop.by_kind, "all": drop.overall} if len(drop.by_kind) > 1 else drop.by_kind
     rows = [
         (
@@ -114,7 +157,7 @@ def _print_drop(drop: Drop) -> None:
         )
         for kind, each in kinds.items()
     ]
-    print_table(("Kind", "Variants", "Originals", "On originals", "On variants", "Drop", "95% interval"), rows)
+    _print_table(("Kind", "Variants", "Originals", "On originals", "On variants", "Drop", "95% interval"), rows)
     say(drop.verdict)
     say()
 

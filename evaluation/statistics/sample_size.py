@@ -60,3 +60,13 @@ def problems_to_settle(
     units = max(math.ceil(corrected / each), fewest, paired.units + 1 if paired.p_value >= alpha else 0)
     clusters = units if paired.clusters else None
     return SampleSize(math.ceil(units * each), clusters, difference, _POWER, alpha, paired.by_points)
+
+
+def problems_to_clear(paired: PairedDifference, floor: float) -> int:
+    """Roughly how many problems would lift the interval's lower end above `floor`, which is below the difference."""
+    room, tail = paired.difference - floor, ALPHA / 2 / paired.chosen_among / paired.holm_divisor
+    variance = paired.squares / paired.n - paired.difference**2
+    spread = NormalDist().inv_cdf(1 - tail) + NormalDist().inv_cdf(_POWER)
+    # The second term is what it takes if the programs never differ, to rule out a rare loss.
+    needed = spread**2 * variance / room**2 - math.log(tail) / room
+    return max(math.ceil(needed * paired.design_effect()), paired.n + 1)

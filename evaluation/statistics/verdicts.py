@@ -11,6 +11,8 @@ CHECKER_NOTICE = "The score is the program's own checker's. No answer was checke
 
 # Prompt changes usually move accuracy by less than this.
 _TYPICAL_GAIN = 0.10
+# Decimals of a point. Beyond these there is only the noise of floating point.
+_FINEST = 9
 
 
 def verdict(paired: PairedDifference, other: str, p_value: float | None = None) -> str:
@@ -27,10 +29,13 @@ def verdict(paired: PairedDifference, other: str, p_value: float | None = None) 
     return f"{_finding(paired, other)} ({'; '.join(figures)})."
 
 
-def signed_range(interval: Sequence[float], decimals: int = 0) -> str:
-    """An interval of differences in points, as in "-3 to +12". Rounding never moves it onto zero, or off it."""
-    low, high = (100 * end for end in interval)
-    while (low > 0 and round(low, decimals) == 0) or (high < 0 and round(high, decimals) == 0):
+def signed_range(interval: Sequence[float], decimals: int = 0, kept_apart_from: float = 0.0) -> str:
+    """An interval of differences in points, as in "-3 to +12".
+
+    It gets more decimals where rounding would make it reach zero, or the difference `kept_apart_from`.
+    """
+    low, high, mark = (round(100 * each, _FINEST) for each in (*interval, kept_apart_from))
+    while any(low > each >= round(low, decimals) or high < each <= round(high, decimals) for each in (0, mark)):
         decimals += 1
     return " to ".join(f"{end:+.{decimals}f}" if round(end, decimals) else "0" for end in (low, high))
 

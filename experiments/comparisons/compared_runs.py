@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 from typing import Any
 
 from ...data.problems import digests, source_of
@@ -19,6 +20,9 @@ from .breakdown import cost_per_100, seconds_per_problem
 class RunDetails:
     """What tells two runs of one strategy or model apart. `given_label` is the caller's own.
 
+    `own_name` is the name that the user gave the run, or else that of its program's file. `place` counts from 1, in the
+    order in which the runs were given.
+
     If the run was a sweep's most accurate, `chosen_among` counts that sweep's results.
     """
 
@@ -30,6 +34,8 @@ class RunDetails:
     is_cut_short: bool = False
     seed: str = ""
     chosen_among: int = 1
+    own_name: str = ""
+    place: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,16 +89,16 @@ def read_comparand(source: object, place: int, label: str = "") -> ComparedRun:
     """Read a run by its name, or an evaluation. One that was logged is described by its run, if that still opens."""
     if isinstance(source, str):
         run = open_run(source)
-        return _described(run, run.evaluation(), label)
+        return _described(run, run.evaluation(), place, label)
     if not isinstance(source, Evaluation):
         raise InputError(
             f"Run {place} of the comparison is a {type(source).__name__}. Give what `evaluate` returns, or a run's id."
         )
     if source.run_id:
         with suppress(ReflectuneError):
-            return _described(open_run(source.run_id), source, label)
+            return _described(open_run(source.run_id), source, place, label)
     name = label or f"run {place}"
-    details = RunDetails(label, tuned_on=source.tuned_on)
+    details = RunDetails(label, tuned_on=source.tuned_on, place=place)
     return ComparedRun(name, source, marked(name, source), data=_data_of(source), details=details)
 
 
@@ -101,7 +107,7 @@ def marked(name: str, result: Evaluation) -> str:
     return name + ORACLE_MARK if result.oracle else name
 
 
-def _described(run: StoredRun, result: Evaluation, label: str) -> ComparedRun:
+def _described(run: StoredRun, result: Evaluation, place: int, label: str) -> ComparedRun:
     params, saved = run.params, run.program_json() or {}
     tuned_on = run.tuned_on()
     parts = [params.get("strategy", run.name)]
@@ -115,12 +121,30 @@ def _described(run: StoredRun, result: Evaluation, label: str) -> ComparedRun:
     seed = options.pop("seed", "")
     stopped_early, is_cut_short = (run.tags.get(tag, "").lower() == "true" for tag in ("stopped_early", "partial"))
     details = RunDetails(
-        label, _settings(saved), options, tuned_on, stopped_early, is_cut_short, seed, _sweep_size(run)
+        label,
+        _settings(saved),
+        options,
+        tuned_on,
+        stopped_early,
+        is_cut_short,
+        seed,
+        _sweep_size(run),
+        _own_name(run),
+        place,
     )
     name, data = model.get("name") or params.get("model", ""), _data_of(result) or params.get("data", "")
     return ComparedRun(
         label or program, result, program, name, data, chosen_by=_chosen_by(run, details), details=details
     )
+
+
+def _own_name(run: StoredRun) -> str:
+    """Only a command's own run has one. Unless the user named it, its name starts with the command."""
+    if "command" not in run.tags:
+        return ""
+    if not run.name.startswith(f"{run.command} "):
+        return run.name.removesuffix(ORACLE_MARK)
+    return PurePath(run.tags.get("program_file", "")).name
 
 
 def _settings(saved: Mapping[str, Any]) -> dict[str, str]:

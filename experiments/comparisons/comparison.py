@@ -17,6 +17,7 @@ from .cautions import Caution, cautions
 from .comparable import accuracies_without_errors, by_shared_problems, no_shared_problems
 from .compared_runs import ComparedRun, read_comparand
 from .ranks import GridCell, RankTest, grid_table, rank_test, require_ranked
+from .requirements import Decision, Requirement
 from .run_names import told_apart
 from .variant_drops import Drop, variant_drops, why_no_drop
 
@@ -84,10 +85,24 @@ class Comparison:
     ranking: RankTest | None
     cautions: list[Caution]
     variant_drops: list[Drop] = field(default_factory=list)
+    last_against_first: Pair | None = field(default=None, repr=False)
 
     @property
     def runs(self) -> list[ComparedRun]:
         return [run for group in self.groups for run in group]
+
+    def meets(self, requirement: str, margin: float | None = None) -> Decision:
+        """Whether the last run is shown to be "better" than the first, or "no-worse" by `margin` points (5).
+
+        The decision is true only if it passed, and its `reason` says why.
+        """
+        wanted = Requirement(requirement, margin)
+        if (pair := self.last_against_first) is None:
+            raise InputError(
+                "--require holds the last run against the first, and those two share no problem. Name two runs on the "
+                "same problems."
+            )
+        return wanted.decide(pair.run, pair.baseline, pair.paired)
 
     def figures(self) -> dict[str, Any]:
         return {
@@ -136,7 +151,9 @@ def compare(
         ranking = None
         if len(groups) > 1 and any(len(group) > 1 for group in groups):
             notes.append(Caution("not_ranked", str(error)))
-    return Comparison(groups, _pairs(groups), losses, ranked if ranking else None, ranking, notes, drops)
+    pairs = _pairs(groups)
+    ends = (each for each in pairs if (each.baseline.details.place, each.run.details.place) == (1, len(read)))
+    return Comparison(groups, pairs, losses, ranked if ranking else None, ranking, notes, drops, next(ends, None))
 
 
 def _labelled(runs: Iterable[object]) -> Iterator[tuple[str, object]]:
