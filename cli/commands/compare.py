@@ -86,7 +86,8 @@ def compare(
         raise InputError("Give either two or more programs or runs, the baseline first, or --table FILE.")
     requirement = _requirement(require, margin)
     if table:
-        run.refuse({*_FOR_SCORING, "common", "require"}, "{} does not apply to --table. Leave it out.")
+        run.refuse({"common"}, "{} applies to runs, since a table names no problems. Leave it out.")
+        run.refuse({*_FOR_SCORING, "require"}, "{} does not apply to --table. Leave it out.")
         return _rank_table(table, columns, rank or "strategies", lower_is_better, plot, run)
     run.refuse({"columns", "lower_is_better"}, "{} applies to --table. Leave it out.")
     if data is not None:

@@ -144,7 +144,8 @@ def _own_name(run: StoredRun) -> str:
         return ""
     if not run.name.startswith(f"{run.command} "):
         return run.name.removesuffix(ORACLE_MARK)
-    return PurePath(run.tags.get("program_file", "")).name
+    # A sweep's run stands for its most accurate setting, which need not be the one in its file.
+    return "" if run.command == "sweep" else PurePath(run.tags.get("program_file", "")).name
 
 
 def _settings(saved: Mapping[str, Any]) -> dict[str, str]:

@@ -99,7 +99,7 @@ def test_a_users_task_is_scored_by_one_checker(cli, server, files):
         ((*BOTH, "--require", "better", "--margin", 2), "With better, leave it out"),
         ((*BOTH, "--price", "1,2"), "Give each its price"),
         ((*BOTH, "--common"), "--common applies to runs"),
-        (("compare", "maps", "sr", *BOTH[3:], "--gate", "oracle", "--require", "better"), "consults the answer key"),
+        (("compare", "maps", "resample", *BOTH[3:], "--gate", "oracle", "--require", "better"), "consults the answer key"),
         (("compare", "old.json", "task.json", *BOTH[3:]), "different tasks"),
         (("compare", "old.json", "far.json", *BOTH[3:], "--lm-option", "api_key=k"), "would go to both"),
         (("compare", "latest", "latest", "--max-calls", 5), "--max-calls is for scoring programs"),
