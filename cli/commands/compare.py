@@ -24,7 +24,7 @@ from ..render.terminal import complain, print_bad_rows, print_json, say, say_wra
 
 if TYPE_CHECKING:
     from ...experiments.comparisons.ranks import RankTest
-    from ...experiments.comparisons.requirements import Decision, Requirement
+    from ...experiments.comparisons.requirements import Requirement, RequirementResult
     from ...runtime.outputs import Output
 
 _PICTURES = (".svg", ".png", ".pdf")
@@ -129,30 +129,30 @@ def _compare_programs(
 
     if data.limit is not None:
         require_count("--limit", data.limit, minimum=1)
-    contenders = programs.started([options.choice(source) for source in sources])
-    source, grader = run.data_and_grader(data, grading, contenders[0].choice, contenders[0].program)
-    contenders = [each.finished(grader.proofs) for each in contenders]
-    for each in (contenders[0], contenders[-1]):
+    chosen = programs.started([options.choice(source) for source in sources])
+    source, grader = run.data_and_grader(data, grading, chosen[0].choice, chosen[0].program)
+    chosen = [each.finished(grader.proofs) for each in chosen]
+    for each in (chosen[0], chosen[-1]):
         if requirement and uses_oracle(each.program):
             raise InputError(f"{each.label} consults the answer key, so --require cannot pass. Give it another --gate.")
-    lead = programs.leader(contenders)
+    lead = programs.leader(chosen)
     # The account is named after the programs, and stays the same whatever is required of them.
-    run.means(program=lead.choice.source, runs=[each.identity for each in contenders], require=None, margin=None)
-    run.means(compiled_from=lead.choice.compiled_from)
+    run.means(program=lead.choice.source, runs=[each.identity for each in chosen], require=None, margin=None)
+    run.means(compiled_from=lead.choice.compiled_from, gate=lead.choice.gate)
     has_bare_price = any("=" not in price for price in run.budget.price or ())
-    models = programs.with_their_models(grader.among(run.models()), contenders, has_bare_price)
+    models = programs.with_their_models(grader.among(run.models()), chosen, has_bare_price)
     with run.running(models, lead.program) as others:
-        contenders = programs.opened(models, contenders)
-        metric = grader.open(others, [each.program for each in contenders])
+        chosen = programs.opened(models, chosen)
+        metric = grader.open(others, [each.program for each in chosen])
         offered = source.problems(data.split, rows=data.row_range)
-        unseen = programs.unseen(contenders, offered)
+        unseen = programs.unseen(chosen, offered)
         problems, left_out = unseen[: data.limit], len(offered) - len(unseen)
-        programs.require_one_measure(contenders, metric, problems)
+        programs.require_one_measure(chosen, metric, problems)
         if not run.as_json:
             print_left_out(left_out, len(offered))
         if run.dry_run:
-            return run.print_estimate(programs.estimates(contenders, problems, metric, grader.has_judge))
-        results = run.until_budget(lambda: programs.score_each(contenders, problems, metric, **run.options.for_a_job))
+            return run.print_estimate(programs.estimates(chosen, problems, metric, grader.has_judge))
+        results = run.until_budget(lambda: programs.score_each(chosen, problems, metric, **run.options.for_a_job))
 
     comparison = None if run.stop else compare(results)
     decision = None
@@ -222,7 +222,7 @@ def _rank_table(
     run.end(output)
 
 
-def _figures_of(decision: "Decision | None") -> dict[str, object] | None:
+def _figures_of(decision: "RequirementResult | None") -> dict[str, object] | None:
     return None if decision is None else decision.figures()
 
 
@@ -231,7 +231,7 @@ def _print_saved(plot: Path | None) -> None:
         say(f"Saved {plot}.")
 
 
-def _end(decision: "Decision | None", run: Invocation, output: "Output | None" = None) -> None:
+def _end(decision: "RequirementResult | None", run: Invocation, output: "Output | None" = None) -> None:
     """Say last what was decided. A limit's exit code comes before that of a requirement."""
     if decision is not None and not run.as_json:
         say_wrapped(f"\n{decision}")

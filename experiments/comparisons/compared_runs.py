@@ -132,7 +132,9 @@ def _described(run: StoredRun, result: Evaluation, place: int, label: str) -> Co
         _own_name(run),
         place,
     )
-    name, data = model.get("name") or params.get("model", ""), _data_of(result) or params.get("data", "")
+    # A sweep's own run lists all its models. An evaluation's program may name one that --lm replaced.
+    ran_on = params.get("model") if run.command == "evaluate" else None
+    name, data = ran_on or model.get("name") or params.get("model", ""), _data_of(result) or params.get("data", "")
     return ComparedRun(
         label or program, result, program, name, data, chosen_by=_chosen_by(run, details), details=details
     )

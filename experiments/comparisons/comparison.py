@@ -17,7 +17,7 @@ from .cautions import Caution, cautions
 from .comparable import accuracies_without_errors, by_shared_problems, no_shared_problems
 from .compared_runs import ComparedRun, read_comparand
 from .ranks import GridCell, RankTest, grid_table, rank_test, require_ranked
-from .requirements import Decision, Requirement
+from .requirements import Requirement, RequirementResult
 from .run_names import told_apart
 from .variant_drops import Drop, variant_drops, why_no_drop
 
@@ -91,7 +91,7 @@ class Comparison:
     def runs(self) -> list[ComparedRun]:
         return [run for group in self.groups for run in group]
 
-    def meets(self, requirement: str, margin: float | None = None) -> Decision:
+    def meets(self, requirement: str, margin: float | None = None) -> RequirementResult:
         """Whether the last run is shown to be "better" than the first, or "no-worse" by `margin` points (5).
 
         The decision is true only if it passed, and its `reason` says why.

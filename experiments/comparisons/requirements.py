@@ -18,7 +18,7 @@ FEWEST_PROBLEMS = 10
 
 
 @dataclass(frozen=True)
-class Decision:
+class RequirementResult:
     """`margin` is in points. `interval` is that of the difference in score, or None if the runs allow no fair one."""
 
     require: str
@@ -60,10 +60,10 @@ class Requirement:
             return 0.0
         return DEFAULT_MARGIN if self.margin is None else self.margin
 
-    def failed(self, reason: str) -> Decision:
-        return Decision(self.name, self.tolerated, False, reason)
+    def failed(self, reason: str) -> RequirementResult:
+        return RequirementResult(self.name, self.tolerated, False, reason)
 
-    def decide(self, run: ComparedRun, baseline: ComparedRun, paired: PairedDifference) -> Decision:
+    def decide(self, run: ComparedRun, baseline: ComparedRun, paired: PairedDifference) -> RequirementResult:
         """Hold `run` against `baseline`. `paired` is their comparison, whose corrections apply here too."""
         if obstacle := next(_obstacles(run, baseline), None):
             return self.failed(obstacle)
@@ -84,7 +84,7 @@ class Requirement:
         )
         if not passed and gap.difference > floor:
             reason += f" If more problems go like these, about {problems_to_clear(gap, floor):,} in all would show it."
-        return Decision(self.name, self.tolerated, passed, reason, gap.interval)
+        return RequirementResult(self.name, self.tolerated, passed, reason, gap.interval)
 
 
 def _gap_in_score(run: ComparedRun, baseline: ComparedRun) -> PairedDifference:

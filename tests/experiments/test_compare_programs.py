@@ -62,6 +62,11 @@ def test_a_program_by_name_runs_on_the_files_model_and_a_limit_counts_unseen_pro
     assert {(asked.body["model"], asked.number) for asked in server.requests} == {("large", n) for n in (0, 1, 4)}
 
 
+def test_a_gate_goes_to_the_programs_that_take_one(cli, server, files):
+    flags = ["--data", "sums.jsonl", "--limit", 1, "--gate", "oracle", "--json", *server.flags]
+    assert [run["oracle"] for run in cli("compare", "cot", "maps", *flags).json["runs"]] == [False, True]
+
+
 def test_a_dry_run_spends_nothing_and_one_budget_covers_both_programs_across_restarts(cli, server, files):
     estimate = cli(*BOTH, "--dry-run", "--json").json
     assert list(estimate["parts"]) == ["old.json", "new.json"] and not server.requests
@@ -99,7 +104,10 @@ def test_a_users_task_is_scored_by_one_checker(cli, server, files):
         ((*BOTH, "--require", "better", "--margin", 2), "With better, leave it out"),
         ((*BOTH, "--price", "1,2"), "Give each its price"),
         ((*BOTH, "--common"), "--common applies to runs"),
-        (("compare", "maps", "resample", *BOTH[3:], "--gate", "oracle", "--require", "better"), "consults the answer key"),
+        (
+            ("compare", "maps", "resample", *BOTH[3:], "--gate", "oracle", "--require", "better"),
+            "consults the answer key",
+        ),
         (("compare", "old.json", "task.json", *BOTH[3:]), "different tasks"),
         (("compare", "old.json", "far.json", *BOTH[3:], "--lm-option", "api_key=k"), "would go to both"),
         (("compare", "latest", "latest", "--max-calls", 5), "--max-calls is for scoring programs"),
