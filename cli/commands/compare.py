@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from ...experiments.layout import wrapped
 from ...runtime.completeness import BEST_SO_FAR, FINISHED
 from ...runtime.errors import InputError, require_count
 from ..invocation import Invocation
@@ -20,7 +21,7 @@ from ..options.groups import (
     RunOptions,
     names_in,
 )
-from ..render.terminal import complain, print_bad_rows, print_json, say, say_wrapped
+from ..render.terminal import complain, print_bad_rows, print_json, say
 
 if TYPE_CHECKING:
     from ...experiments.comparisons.ranks import RankTest
@@ -234,7 +235,7 @@ def _print_saved(plot: Path | None) -> None:
 def _end(decision: "RequirementResult | None", run: Invocation, output: "Output | None" = None) -> None:
     """Say last what was decided. A limit's exit code comes before that of a requirement."""
     if decision is not None and not run.as_json:
-        say_wrapped(f"\n{decision}")
+        say(f"\n{wrapped(str(decision))}")
     elif decision is not None and not decision.passed:
         complain(str(decision))
     run.end(output)

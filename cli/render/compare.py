@@ -1,6 +1,7 @@
 """Printing a comparison."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from textwrap import indent
 
 from ...evaluation.records import GROUPINGS, Evaluation
 from ...evaluation.runs.descriptions import other_outcomes
@@ -10,10 +11,10 @@ from ...experiments.comparisons.compared_runs import ComparedRun
 from ...experiments.comparisons.comparison import Comparison, Loss, Pair
 from ...experiments.comparisons.run_names import shortened
 from ...experiments.comparisons.variant_drops import Drop
-from ...experiments.layout import aligned, dollars
+from ...experiments.layout import aligned, dollars, wrapped
 from .ranking import print_ranking
 from .scores import score_cells, score_headings
-from .terminal import counted, say, say_wrapped, share_text
+from .terminal import counted, say, share_text
 
 _MOST_IDS = 8
 _COLUMNS = 120
@@ -36,12 +37,12 @@ def print_comparison(comparison: Comparison) -> None:
         print_ranking(comparison.ranking, str(comparison.ranked))
         say()
     for caution in comparison.cautions:
-        say_wrapped(caution.text)
+        _tell(caution.text)
 
 
 def print_left_out(count: int, total: int) -> None:
     if count:
-        say_wrapped(
+        _tell(
             f"Left out {count:,} of the {total:,} problems, because a program was tuned on them or on their variants."
         )
     else:
@@ -54,10 +55,14 @@ def print_stopped(results: Mapping[str, Evaluation], total: int) -> None:
     rows = [(shortened(label), *score_cells(result)) for label, result in results.items() if result.n]
     if rows:
         _print_table(("Program", *scores), rows)
-    say_wrapped(
+    _tell(
         f"Partial: the limit came before each program had answered all {total:,} problems, so they are not compared. "
         "Run the same command with a higher limit, which repeats no call."
     )
+
+
+def _tell(text: str, margin: str = "") -> None:
+    say(indent(wrapped(text), margin))
 
 
 def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
@@ -74,9 +79,8 @@ def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_colu
 def _print_runs(group: Sequence[ComparedRun]) -> None:
     first = group[0].result
     clusters = f", in {len(first.clusters):,} clusters of one template or question" if first.clusters else ""
-    say_wrapped(
-        f"On {first.n:,} problems from {group[0].data}{clusters}. Calls, tokens and cost are per 100 questions.\n"
-    )
+    _tell(f"On {first.n:,} problems from {group[0].data}{clusters}. Calls, tokens and cost are per 100 questions.")
+    say()
     scores = score_headings(run.result for run in group)
     header = ("Program", "Run", *scores, "Calls", "Tokens", "Cost", "Seconds each")
     _print_table(header, (_row(run, len(scores)) for run in group), text_columns=2)
@@ -88,10 +92,10 @@ def _print_runs(group: Sequence[ComparedRun]) -> None:
             ]
             _print_table((field.title(), "Problems", *(run.label for run in group)), rows)
     if len({run.model for run in group} - {""}) > 1 and not all(run.model in run.label for run in group):
-        say_wrapped(f"Models: {'; '.join(f'{run.label} ran on {run.model}' for run in group if run.model)}.")
+        _tell(f"Models: {'; '.join(f'{run.label} ran on {run.model}' for run in group if run.model)}.")
     for run in group:
         if counts := other_outcomes(run.result.statuses):
-            say_wrapped(f"Not right for another reason than a wrong answer ({run.label}): {counts}.")
+            _tell(f"Not right for another reason than a wrong answer ({run.label}): {counts}.")
 
 
 def _row(run: ComparedRun, score_columns: int) -> list[str]:
@@ -111,7 +115,7 @@ def _row(run: ComparedRun, score_columns: int) -> list[str]:
 
 
 def _print_pair(pair: Pair) -> None:
-    say_wrapped(f"{pair.run.label}: {pair.verdict}", indent=2)
+    _tell(f"{pair.run.label}: {pair.verdict}")
     mine, theirs = cost_per_100(pair.run.result), cost_per_100(pair.baseline.result)
     if mine and theirs and theirs.tokens:
         in_dollars = f", and costs {mine.usd / theirs.usd:,.2f} times as much" if mine.usd and theirs.usd else ""
@@ -122,9 +126,9 @@ def _print_pair(pair: Pair) -> None:
     for name, ids in zip(names, (pair.fixed_ids, pair.broken_ids), strict=True):
         if ids:
             more = f" and {len(ids) - _MOST_IDS:,} more, which --json lists" if len(ids) > _MOST_IDS else ""
-            say_wrapped(f"  {name}: {', '.join(map(shortened, ids[:_MOST_IDS]))}{more}.", indent=4)
+            _tell(f"{name}: {', '.join(map(shortened, ids[:_MOST_IDS]))}{more}.", margin="  ")
     if pair.to_settle:
-        say_wrapped(f"  {pair.to_settle.advice}", indent=4)
+        _tell(pair.to_settle.advice, margin="  ")
     say()
 
 
@@ -144,9 +148,8 @@ def _print_losses(losses: Sequence[Loss]) -> None:
 
 
 def _print_drop(drop: Drop) -> None:
-    say_wrapped(
-        f"{drop.plain.label}, from {drop.plain.data} to {drop.varied.data}, each variant against its own original:\n"
-    )
+    _tell(f"{drop.plain.label}, from {drop.plain.data} to {drop.varied.data}, each variant against its own original:")
+    say()
     kinds = {**drop.by_kind, "all": drop.overall} if len(drop.by_kind) > 1 else drop.by_kind
     rows = [
         (

@@ -1,6 +1,5 @@
 """Programs to be compared: loading them, giving each its models, and scoring them on problems that none has seen."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
@@ -16,6 +15,7 @@ from ...evaluation.inspection import tuned_on
 from ...evaluation.records import Evaluation
 from ...evaluation.scoring import evaluate
 from ...metrics.dspy_metrics import Metric
+from ...modules.files.sources import is_registered
 from ...modules.model_choice import ModelChoice
 from ...modules.program_choice import ProgramChoice
 from ...modules.strategy import Strategy
@@ -78,7 +78,7 @@ def _without_gate(choice: ProgramChoice) -> ProgramChoice:
 
 def _labels(sources: Sequence[str]) -> list[str]:
     """A file goes by its name, unless another has the same. An address such as models:/NAME@ALIAS stays whole."""
-    names = [source if re.match(r"\w\w+:/", source) else PurePath(source).name for source in sources]
+    names = [source if is_registered(source) else PurePath(source).name for source in sources]
     return numbered([name if names.count(name) == 1 else source for name, source in zip(names, sources, strict=True)])
 
 

@@ -18,6 +18,7 @@ from reflectune import (
     compare,
     evaluate,
     load_problems,
+    save,
     sweep,
 )
 from reflectune.data.problems import digests
@@ -152,6 +153,13 @@ def test_the_command_compares_stored_runs_with_no_call(cli, server, tmp_path):
     text = cli("compare", cot["run_id"], maps["run_id"]).out
     assert "maps, depth 1 (oracle): Better than cot (+50 points" in text and "Oracle against no oracle" in text
     assert len(server.requests) == asked
+    refused = cli("compare", cot["run_id"], maps["run_id"], "--require", "better")
+    assert refused.code == 4 and "consulted the answer key" in refused.out
+    save(CoT(), "old.json")
+    by_file = cli(*shared, "--program", "./old.json").json["run_id"]
+    by_name = cli(*shared, "--program", "old.json", "--run-name", "week 2").json["run_id"]
+    named = cli("compare", by_file, by_name, "--require", "no-worse", "--margin", 25, "--json").json
+    assert [run["label"] for run in named["runs"]] == ["old.json", "week 2"] and named["requirement"]["passed"]
     for options, message in [(["--plot", "a.svg"], "draws a ranking"), (["--lower-is-better"], "applies to --table")]:
         refused = cli("compare", cot["run_id"], "latest", *options)
         assert refused.code == 2 and message in refused.err
