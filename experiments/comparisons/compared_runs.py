@@ -5,7 +5,6 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import PurePath
 from typing import Any
 
 from ...data.problems import digests, source_of
@@ -147,7 +146,7 @@ def _own_name(run: StoredRun) -> str:
     if not run.name.startswith(f"{run.command} "):
         return run.name.removesuffix(ORACLE_MARK)
     # A sweep's run stands for its most accurate setting, which need not be the one in its file.
-    return "" if run.command == "sweep" else PurePath(run.tags.get("program_file", "")).name
+    return "" if run.command == "sweep" else run.tags.get("program_file", "")
 
 
 def _settings(saved: Mapping[str, Any]) -> dict[str, str]:
