@@ -9,7 +9,7 @@ import dspy
 from ..data.problems import Problem
 from ..evaluation.records import ERROR, Evaluation, Record
 from ..evaluation.runs.descriptions import is_checker_error
-from ..evaluation.statistics.intervals import ALPHA, PairedDifference
+from ..evaluation.statistics.intervals import PairedDifference
 from ..runtime.errors import ModelError
 from .costs import Cost
 
@@ -91,12 +91,19 @@ def pareto_front(entries: Sequence[Entry], cost: Cost) -> list[Entry]:
 
 
 def recommend(entries: Sequence[Entry], cost: Cost) -> Entry:
-    """The cheapest on the front that the paired test does not show to be worse than the best."""
+    """The cheapest on the front that the paired test does not show to be worse than another on it.
+
+    The best alone would not do as the rival. A gap that is plain between two depths may not show against another model.
+    """
     front = pareto_front(entries, cost)
-    best = front[-1].result.records
-    gaps = ((each, paired_by_template(each.result.records, best)) for each in front)
-    # With fewer points in all, a prover may yet win more problems.
-    return next(each for each, gap in gaps if gap.p_value >= ALPHA or gap.difference > 0)
+    return next(
+        each for place, each in enumerate(front) if not any(_is_worse(each, dearer) for dearer in front[place + 1 :])
+    )
+
+
+def _is_worse(entry: _HasResult, rival: _HasResult) -> bool:
+    gap = paired_by_template(entry.result.records, rival.result.records)
+    return gap.is_settled and gap.difference < 0  # With fewer points in all, a prover may yet win more problems.
 
 
 def require_answers(best: Evaluation) -> None:

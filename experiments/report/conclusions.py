@@ -65,18 +65,18 @@ def _recommendation(results: Results, gains: dict[str, PairedDifference]) -> lis
         return re.split(r"(?<=\.)\s+", decision, maxsplit=1)
     if "command" not in run.tags or stopped_short(results) or subject.result.oracle or _was_tuned_on_all(results):
         return []
-    scores = f"It scores {score_and_cost(subject.result, results.cost)}"
+    own = score_and_cost(subject.result, results.cost)
     if _was_chosen_here(results) and len(results.candidates) > 1:
         check = "No test has confirmed that, so evaluate it on other problems."
-        return [f"Recommended: {subject.name}.", f"{scores} on validation, where it won. {check}"]
+        return [f"Recommended: {subject.name}.", f"It scores {own} on validation, where it won. {check}"]
     if not gains:
         return []
     name, gain = next(iter(gains.items()))
     rival = score_and_cost(results.rivals[name].result, results.cost)
     if gain.is_settled and gain.difference > 0 and not gain.is_split:
-        return [f"Recommended: {subject.name}.", f"{scores}, and {name} scores {rival}."]
-    other = f"{subject.name} is better, with {score_and_cost(subject.result, results.cost)}"
-    return [f"Recommended: {name}.", f"It scores {rival}. These problems do not show that {other}."]
+        return [f"Recommended: {subject.name}.", f"It scores {own}, against {rival} with {name}."]
+    chance = " That gap could be chance." if gain.difference and not gain.is_settled else ""
+    return [f"Recommended: {name}.", f"It scores {rival}, against {own} with {subject.name}.{chance}"]
 
 
 def _gain(results: Results, rival: Entry) -> PairedDifference:

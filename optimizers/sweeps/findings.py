@@ -29,7 +29,7 @@ def advice(trials: Sequence[Named], recommended: Named, best: Named, cost: Cost,
     opening = "In this replay it" if is_replayed(recommended.result.records) else "It"
     why = "Nothing scores more, and nothing cheaper scores as much."
     if recommended is not best:
-        why = "It is the cheapest not shown to be worse than the best."
+        why = "It is the cheapest not shown to be worse than another."
     return [
         f"Recommended{' so far' if is_partial else ''}: {recommended.name}.",
         f"{opening} scores {score_and_cost(recommended.result, cost)}. {why}",

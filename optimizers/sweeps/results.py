@@ -156,7 +156,7 @@ class Sweep:
 
     @property
     def recommended(self) -> SweepTrial:
-        """The cheapest that is not shown to be worse than the best."""
+        """The cheapest that is not shown to be worse than another."""
         return recommend(self._contenders, self.cost)
 
     def to_keep(self) -> dspy.Module:

@@ -86,6 +86,14 @@ def test_a_sweep_recommends_no_dearer_setting_for_a_gain_on_two_templates():
     assert recommend([cheap, Scored(None, scored(problems, lambda p: p.template < 16, 3))], Cost()) is not cheap
 
 
+def test_a_sweep_does_not_recommend_what_a_deeper_run_of_the_same_model_beats():
+    problems = templated(40, 1)
+    shallow, deep = (Scored(None, scored(problems, lambda p, n=n: p.template < n, n)) for n in (20, 28))
+    other_model = Scored(None, scored(problems, lambda p: p.template > 10, 99))
+    assert recommend([shallow, other_model], Cost()) is shallow
+    assert recommend([shallow, deep, other_model], Cost()) is deep
+
+
 @pytest.mark.parametrize(
     ("first", "second", "clusters"),
     [("a.csv", "b.csv", 6), ("hf:a/b", "hf:a/c", 6), ("gsm-symbolic:p1", "gsm-symbolic:p2 (in thirds)", 3)],
