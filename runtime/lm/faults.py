@@ -2,6 +2,7 @@
 
 import dspy
 
+from ..dspy_internals import standard_address
 from ..errors import ModelError
 from .diagnosis import cannot_connect, diagnosed, is_silence, is_untrusted, said
 from .endpoints import NO_KEY, endpoint_of, is_trusted, provider_variable, redact, without_credentials
@@ -59,11 +60,21 @@ def explain(error: dspy.LMError, lm: dspy.BaseLM) -> ModelError:
         return ModelError(f"The prompt is too long for {place}. {detail}.")
     if isinstance(error, dspy.LMBillingError):
         return ModelError(f"{place} refused the call: {detail}. Check the account's balance and quota.")
+    if url and error.status in _WRONG_ADDRESS and _has_guessed_provider(lm):
+        return ModelError(
+            f"{place} was not found: {detail}.\nIts name has no provider, so DSPy guessed the protocol.\n"
+            f"For a chat-completions server, such as vLLM or llama.cpp, write openai/{lm.model}."
+        )
     if isinstance(error, dspy.LMUnsupportedModelError):
         return ModelError(f"{place} was not found: {detail}. Check the model's name, and the address.")
     if dspy.is_retryable_lm_error(error):
         return ModelError(f"{place} keeps failing: {detail}. Check the server, then run the same command again.")
     return ModelError(f"The call to {place} failed: {detail}. Check the model's name, its options and its server.")
+
+
+def _has_guessed_provider(lm: dspy.BaseLM) -> bool:
+    """As for gpt-oss-20b or gemma-2, which DSPy takes for OpenAI's and Google's wherever they are served."""
+    return "/" not in lm.model and not standard_address(lm.model.partition(":")[0])
 
 
 def _about_the_key(lm: dspy.BaseLM, place: str, detail: str) -> str:

@@ -29,6 +29,7 @@ from .endpoints import endpoint_of, provider_of, refuse_login, require_url, thir
 from .keys import KEY_OPTIONS, key_for_metadata, read_key
 from .ledger_call import LedgerCall
 from .metering import Meter
+from .routes import require_provider
 from .served_model import Served, ServedModels
 from .text_requests import prepared
 
@@ -84,6 +85,7 @@ class LM(dspy.LM):
         _require_room_to_reason(model, options.get("max_tokens"))
         try:
             super().__init__(model, **options)
+            require_provider(self)
             self._check_options()
         except InputError:
             raise
@@ -149,6 +151,8 @@ class LM(dspy.LM):
         copied: LM = super().copy(**{name: value for name, value in changes.items() if name != "price"})
         if changes.keys() & {"model", "api_base", "engine"}:
             copied._meter = Meter()
+        if changes.keys() & {"model", "api_base"}:
+            require_provider(copied)
         is_moved = _server_of(copied) != _server_of(self)  # A key is for the server that it was given for.
         if is_moved or changes.get("api_key_env"):
             for name in set(KEY_OPTIONS if is_moved else ["api_key"]) - changes.keys():
@@ -192,9 +196,10 @@ class LM(dspy.LM):
                 return
             options = sorted(passthrough_keys(request))
             subject = f"the option {options[0]!r}" if options else f"the model {self.model!r} with these settings"
+            own = "" if options else f"\nFor a model on a server of your own, write openai/{self.model}."
             raise InputError(
                 f"DSPy has no built-in support for {subject}. Check the spelling: a model is PROVIDER/NAME, such as "
-                f"openai/gpt-4.1-mini or {DEFAULT_MODEL}. If it is right, install Reflectune's litellm extra."
+                f"openai/gpt-4.1-mini or {DEFAULT_MODEL}. If it is right, install Reflectune's litellm extra.{own}"
             )
 
 

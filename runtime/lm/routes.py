@@ -1,7 +1,9 @@
 """Which of DSPy's engines takes a request."""
 
 import functools
+import importlib.util
 import threading
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -9,12 +11,14 @@ from urllib.request import getproxies, proxy_bypass
 
 import dspy
 from dspy import lm15
+from dspy.clients.backend_selection import resolve
 from dspy.clients.engines import LM15Engine
 from dspy.clients.execution import PreparedCall
 from dspy.clients.requests import CLIENT_KEYS
 
-from ..dspy_internals import choose_engine, ignore_proxy_variables, is_closed
-from .endpoints import environment_endpoint
+from ..dspy_internals import choose_engine, ignore_proxy_variables, is_closed, litellm_module
+from ..errors import InputError
+from .endpoints import endpoint_of, environment_endpoint
 from .keys import key_through_litellm
 from .text_requests import texts_of
 
@@ -52,6 +56,28 @@ class RouteCache:
                 self._known.clear()
             route = self._known[key] = _chosen(lm, call)
         return route
+
+
+def require_provider(lm: dspy.LM) -> None:
+    """Refuse a model that has an address, but whose name does not say which protocol is spoken there."""
+    if not isinstance(lm.engine, str) or not endpoint_of(lm.model, lm.kwargs) or "custom_llm_provider" in lm.kwargs:
+        return
+    with suppress(lm15.UnknownModelError, lm15.UnsupportedFeatureError):
+        resolve(lm)
+        return
+    has_litellm = importlib.util.find_spec("litellm") is not None
+    if has_litellm and _is_known_to_litellm(lm.model):
+        return
+    remedy = f"For a chat-completions server, such as vLLM or llama.cpp, write openai/{lm.model}."
+    if not has_litellm and (prefix := lm.model.partition("/")[0]) not in ("", lm.model):
+        remedy += f"\nIf {prefix} is a provider that LiteLLM reaches, install Reflectune's litellm extra."
+    raise InputError(f"The model {lm.model!r} has an address, but its name starts with no known provider.\n{remedy}")
+
+
+def _is_known_to_litellm(model: str) -> bool:
+    litellm = litellm_module()
+    providers = [*litellm.provider_list, *(each["provider"] for each in litellm.custom_provider_map)]
+    return model.partition("/")[0] in providers if "/" in model else model in litellm.model_list
 
 
 def _route(lm: dspy.LM, engine: Any, provider: str | None = None, *, drops_top_k: bool = False) -> Route:

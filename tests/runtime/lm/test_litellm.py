@@ -8,7 +8,7 @@ import dspy
 import pytest
 from support import Drop, Fail, ModelServer, completion
 
-from reflectune import LM, Budget
+from reflectune import LM, Budget, InputError
 
 pytestmark = pytest.mark.skipif(
     find_spec("litellm") is None and not os.getenv("REQUIRE_TEXTGRAD"), reason="needs the litellm extra"
@@ -81,3 +81,9 @@ def test_a_key_and_headers_stay_behind_when_the_address_changes(server, option):
         lm.copy(**{option: other.url})("one")
         lm("two", **{option: other.url})
     assert [asked.key for asked in other.requests] == ["Bearer no-key"] * 2
+
+
+@pytest.mark.parametrize("name", ["acme-small", "Qwen/Qwen3-4B"])
+def test_a_name_that_litellm_cannot_place_is_refused_with_its_remedy(server, name):
+    with pytest.raises(InputError, match=f"write openai/{name}"):
+        LM(name, api_base=server.url)
