@@ -9,13 +9,14 @@ from typing import Any
 import dspy
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from ..evaluation.estimates.dry_run import Estimate, reply_allowance
+from ..evaluation.estimates.dry_run import Estimate, usage_of_call
+from ..evaluation.estimates.reply_lengths import reply_allowance, typical_length
 from ..evaluation.plots.drawing import log_plot
 from ..evaluation.runner import DEFAULT_CONCURRENCY
 from ..evaluation.runs.descriptions import note
 from ..evaluation.runs.logging import known, limit_params, model_params, paid_figures, version_tags
 from ..runtime.budget.limits import require_metered
-from ..runtime.budget.usage import Bill, Usage, billing
+from ..runtime.budget.usage import Bill, billing
 from ..runtime.errors import BudgetExceeded, InputError, ReflectuneError, no_model, require_count
 from ..runtime.lm.model import LM
 from ..runtime.lm.model_spec import ModelSpec
@@ -169,16 +170,18 @@ def _logged_result(search: TaskSearch, run: Run, bill: Bill) -> TaskResult:
 
 
 def forecast_search(task: Task, settings: SearchSettings, limits: SearchLimits) -> Estimate:
-    """The most that a search from the start would use."""
+    """What a search from the start would use. Typically its candidates are as long as the model's replies."""
     if not settings.uses_model:
-        return Estimate(Usage(), Usage())
+        return Estimate()
     if (generations := limits.or_defaults(settings).generations) is None:
         raise InputError("The cost of a search that only time limits is not known. Add --generations.")
     lm = dspy.settings.lm
     calls = settings.model_turns(generations, isinstance(task, CustomTask)) * (settings.model_children or 0)
-    prompt, reply = CandidateWriter(task, lm, 1).most_tokens(reply_allowance(lm, {}))
-    usd = None if lm.price is None else calls * (prompt * lm.price[0] + reply * lm.price[1]) / 1e6
-    return Estimate(Usage(usd=None if usd is None else 0.0), Usage(calls, calls * prompt, calls * reply, usd))
+    writer, length = CandidateWriter(task, lm, 1), typical_length(lm, {})
+    prompt, reply = writer.most_tokens(reply_allowance(lm, {}))
+    unused = 2 * max(writer.longest_candidate - length.visible_tokens, 0)
+    high, typical = usage_of_call(lm, prompt, reply), usage_of_call(lm, prompt - unused, min(length.tokens, reply))
+    return Estimate(high, high, typical, frozenset([length])).scaled(0, calls, calls)
 
 
 class _Reporter:

@@ -2,28 +2,55 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..data.problems import Problem
 from ..evaluation.estimates.dry_run import Estimate, estimate_judging, estimate_pass
 from ..evaluation.judging import judges_of
 from ..metrics.dspy_metrics import Metric
 from ..modules.strategy import Strategy
+from ..runtime.budget.usage import Usage
 from .controls import DEEPEST
 from .costs import Cost
 from .replays import deepest_recorded
+
+# The share of the validation problems that a candidate typically runs on, since a race stops many early.
+RACED_SHARE = 0.7
+_FEWEST_VOTES = 3
 
 
 def dearness(estimate: Estimate) -> tuple[float, int]:
     return estimate.high.usd or 0, estimate.high.tokens
 
 
+def beyond(whole: Estimate, stored: Estimate) -> Estimate:
+    """`whole`, of which the calls of `stored` are typically in the ledger already."""
+    mine, theirs = whole.typical, stored.typical
+    counts = {name: max(count - theirs.counts()[name], 0) for name, count in mine.counts().items()}
+    usd = None if mine.usd is None or theirs.usd is None else max(mine.usd - theirs.usd, 0)
+    return replace(whole, typical=Usage(**counts, usd=usd))
+
+
+def estimate_opening(program: Strategy, problems: Sequence[Problem]) -> Estimate:
+    """The calls that programs with one solver typically share: the first attempt, and a gate's first sample."""
+    has_sample = program.has_layers and getattr(program.gate, "samples", 0) > 0
+    return estimate_pass(program.at_depth(0), problems).scaled(0, 0, 1 + has_sample)
+
+
 def estimate_control(control: Strategy, like: Estimate, problems: Sequence[Problem], cost: Cost) -> Estimate:
     """`control`, deep enough to match the most that `like`, a pass over `problems`, may cost or call."""
-    attempt = estimate_pass(control.at_depth(0), problems).high
-    depths = ((getattr(like.high, unit) or 0) / (getattr(attempt, unit) or math.inf) for unit in ("calls", cost.unit))
-    return estimate_pass(
-        control.at_depth(min(math.ceil(max(2, *depths)), DEEPEST, deepest_recorded(control))), problems
-    ).scaled(0, 1)
+    attempt = estimate_pass(control.at_depth(0), problems)
+    depths = [_ratio(like.high, attempt.high, unit) for unit in ("calls", cost.unit)]
+    deepest = control.at_depth(min(math.ceil(max(2, *depths)), DEEPEST, deepest_recorded(control)))
+    # A vote has at least three voters. Under a gate, retries go only to the problems that it refused.
+    least = 0 if control.checks_attempts else _FEWEST_VOTES
+    matched = attempt.scaled(0, 0, min(max(_ratio(like.typical, attempt.typical, cost.unit), least), deepest.depth + 1))
+    stored = estimate_opening(control, problems) if control.checks_attempts else attempt
+    return estimate_pass(deepest, problems).scaled(0, 1, 0) + beyond(matched, stored)
+
+
+def _ratio(usage: Usage, other: Usage, unit: str) -> float:
+    return float((getattr(usage, unit) or 0) / (getattr(other, unit) or math.inf))
 
 
 def estimate_judge(
@@ -32,4 +59,5 @@ def estimate_judge(
     """The part of a metric's judge, if it has one, which gives between `least` and `most` verdicts."""
     if not judges_of(metric):
         return {}
-    return {"judge": estimate_judging(metric, program, problems).scaled(least / len(problems), most / len(problems))}
+    verdicts = (least, most, math.sqrt(least * most))
+    return {"judge": estimate_judging(metric, program, problems).scaled(*(each / len(problems) for each in verdicts))}

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+_STATE_FOLDER = Path(".reflectune")
 _QUIET_DEFAULTS = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_UPDATE_DOWNLOAD_COUNTS": "0",
@@ -19,9 +20,14 @@ def turn_off_telemetry() -> None:
         os.environ.setdefault(name, value)
 
 
+def state_path() -> Path:
+    """Where the state folder is, or would be."""
+    return _named_by("REFLECTUNE_HOME", _STATE_FOLDER)
+
+
 def state_folder() -> Path:
     """The folder of the ledger and MLflow's store, created on first use. It holds problems, so it is private."""
-    return _created("REFLECTUNE_HOME", Path(".reflectune"), mode=0o700)
+    return _created("REFLECTUNE_HOME", _STATE_FOLDER, mode=0o700)
 
 
 def model_folder() -> Path:
@@ -31,10 +37,14 @@ def model_folder() -> Path:
     return _created("REFLECTUNE_CACHE", user_cache_path("reflectune", appauthor=False))
 
 
+def _named_by(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser().resolve()
+
+
 def _created(variable: str, default: Path, mode: int = 0o777) -> Path:
     from .errors import InputError
 
-    folder = Path(os.environ.get(variable) or default).expanduser().resolve()
+    folder = _named_by(variable, default)
     try:
         folder.mkdir(mode, parents=True, exist_ok=True)
     except OSError as error:

@@ -15,7 +15,7 @@ from ...signatures.programming import APPROVE, DECLARATION
 from ...signatures.verification import numbered
 
 AGREED_ANSWER = "1"
-MOST_STEPS = 20
+MOST_STEPS, USUAL_STEPS = 20, 6
 FEEDBACK_WORDS = 100
 
 _WORD = "work"  # One token in any vocabulary.
@@ -53,8 +53,8 @@ class StandInTask(Task):
 class StandIn:
     """Replies for one problem. A later prompt may quote them, so they are as long as real ones could be."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        self._scenario = scenario
+    def __init__(self, scenario: Scenario, most_steps: int = MOST_STEPS) -> None:
+        self._scenario, self._most_steps = scenario, most_steps
         self._numbers = itertools.count(2)
         self._approved: set[str] = set()
         self._lock = threading.Lock()
@@ -76,20 +76,33 @@ class StandIn:
         with self._lock:
             number = str(next(self._numbers))
             if self._scenario is Scenario.UNREADABLE:
-                return {name: "" if name == "answer" else _prose(tokens // len(fields)) for name in fields}
+                return {name: "" if name == "answer" else self._prose(tokens // len(fields)) for name in fields}
             if self._scenario is Scenario.PASSES:
-                return {name: _passing(name, inputs) for name in fields}
+                return {name: self._passing(name, inputs, tokens) for name in fields}
             room = tokens // max(len(set(fields) - {"answer", "verdict"}), 1)
             return {name: self._failing(name, inputs, number, room) for name in fields}
+
+    def _passing(self, name: str, inputs: Mapping[str, Any], tokens: int) -> str:
+        """With tokens to fill, a solution has working, and is split into its steps."""
+        if tokens and name == "solution":
+            return f"{self._prose(tokens)} the answer is {AGREED_ANSWER}"
+        if tokens and name in ("starts", "steps"):
+            return self._failing(name, inputs, AGREED_ANSWER, tokens)
+        return _briefest(name, inputs)
+
+    def _prose(self, tokens: int) -> str:
+        steps = min(max(tokens // _SHORTEST_STEP, 1), self._most_steps)
+        words = f" {_WORD}" * max(tokens // steps - 3, 0)
+        return "\n".join(f"{opening}{words}." for opening in ["Next"] * (steps - 1) + [_LAST_STEP]) if tokens else ""
 
     def _failing(self, name: str, inputs: Mapping[str, Any], number: str, tokens: int) -> str:
         match name:
             case "answer":
                 return number
             case "solution":
-                return f"Try {number}: {_prose(tokens)} the answer is {number}"
+                return f"Try {number}: {self._prose(tokens)} the answer is {number}"
             case "code":
-                comments = "".join(f"# {line}\n" for line in f"Try {number}: {_prose(tokens)}".splitlines())
+                comments = "".join(f"# {line}\n" for line in f"Try {number}: {self._prose(tokens)}".splitlines())
                 return f"```python\n{comments}print({number})\n```"
             case "verdict":
                 return "revise"
@@ -103,7 +116,7 @@ class StandIn:
                 return _choice(inputs["ballot"]) if self._scenario is Scenario.FAILS_LATE else ""
             case "rewritten":
                 return str(inputs["later_steps"])
-        return _prose(tokens)
+        return self._prose(tokens)
 
     def _review(self, inputs: Mapping[str, Any], number: str) -> str:
         if "steps" in inputs:
@@ -116,7 +129,7 @@ class StandIn:
         return f"Wrong: {_REPAIR} {number} {inputs['step']}"
 
 
-def _passing(name: str, inputs: Mapping[str, Any]) -> str:
+def _briefest(name: str, inputs: Mapping[str, Any]) -> str:
     return {
         "answer": AGREED_ANSWER,
         "solution": AGREED_ANSWER,
@@ -128,12 +141,6 @@ def _passing(name: str, inputs: Mapping[str, Any]) -> str:
         "review": "Right.",
         "rewritten": "No change.",
     }.get(name, _WORD)
-
-
-def _prose(tokens: int) -> str:
-    steps = min(max(tokens // _SHORTEST_STEP, 1), MOST_STEPS)
-    words = f" {_WORD}" * max(tokens // steps - 3, 0)
-    return "\n".join(f"{opening}{words}." for opening in ["Next"] * (steps - 1) + [_LAST_STEP]) if tokens else ""
 
 
 def _choice(ballot: str) -> str:

@@ -10,7 +10,7 @@ from ...data.catalog import name_of
 from ...data.graded_proofs import BENCHMARK, checked_proofs
 from ...data.problems import Problem
 from ...data.sources import DataChoice
-from ...evaluation.estimates.dry_run import Estimate, estimate_pass
+from ...evaluation.estimates.dry_run import HARD_SHARE, Estimate, estimate_pass
 from ...evaluation.gold_check import report_unreadable_gold
 from ...evaluation.inspection import require_all_metered
 from ...evaluation.records import Evaluation
@@ -71,12 +71,12 @@ class AnswerStudy:
         """Programs with one solver share their first attempts, so at the low end only the dearest of them counts."""
         problems = jobs[0].sample.distinct
         lows: dict[tuple[str, int], list[Usage]] = {}
-        highs = []
+        summed = Estimate()
         for job in jobs:
             whole, solver = estimate_pass(job.deepest, problems), job.deepest.solver
             lows.setdefault((solver.signature.instructions, len(solver.demos)), []).append(whole.low)
-            highs += [whole.high, *(_most_for_control(job.programs[each], problems) for each in job.controls.values())]
-        return Estimate(total(max(each, key=lambda low: low.calls) for each in lows.values()), total(highs))
+            summed += sum((_for_control(job.programs[each], problems) for each in job.controls.values()), whole)
+        return replace(summed, low=total(max(each, key=lambda low: low.calls) for each in lows.values()))
 
     def run(self, job: StudyPass, runner: Runner, label: str | None) -> Iterator[Cell]:
         problems, program = job.sample.problems, job.deepest.prepared_for(job.sample.distinct)
@@ -100,9 +100,12 @@ class AnswerStudy:
             yield job.cell(name, found.result, found.program)
 
 
-def _most_for_control(program: Strategy, problems: Sequence[Problem]) -> Usage:
+def _for_control(program: Strategy, problems: Sequence[Problem]) -> Estimate:
     """It stops within a layer of `program`'s tokens. If its replies are short, it takes every layer to get there."""
     two_layers = estimate_pass(resampling_for(program).at_depth(1), problems)
     most = math.ceil((DEEPEST + 1) / 2)
-    needed = 1 + estimate_pass(program, problems).high.tokens / max(two_layers.high.tokens, 1)
-    return replace(two_layers.scaled(0, min(most, needed)).high, calls=two_layers.high.calls * most)
+    matched = estimate_pass(program, problems)
+    needed = 1 + matched.high.tokens / max(two_layers.high.tokens, 1)
+    high = replace(two_layers.scaled(0, min(most, needed)).high, calls=two_layers.high.calls * most)
+    # The controls of a study share their calls with each other, and their first attempts with the programs.
+    return replace(matched.scaled(0, 0, HARD_SHARE), high=high)

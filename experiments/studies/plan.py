@@ -246,4 +246,4 @@ def _estimate_judge(job: StudyPass) -> Estimate:
         each if "steps" not in each else each.copy(answer=each.reference_answer) for each in job.sample.distinct
     ]
     most = len(job.programs) + (DEEPEST + 1) * bool(job.controls)
-    return estimate_judging(job.metric, job.deepest, problems).scaled(1, most)
+    return estimate_judging(job.metric, job.deepest, problems).scaled(1, most, len(job.programs))

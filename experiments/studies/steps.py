@@ -81,7 +81,7 @@ class StepStudy:
         works = (partial(verify_and_rate, _verifier(job), self._judge()) for job in jobs if job.deepest.depth)
         each = [estimate_work(work, jobs[0].sample.distinct, _GROUPS) for work in works]
         low = max((one.low for one in each), key=lambda usage: usage.calls, default=Usage())
-        return Estimate(low, total(one.high for one in each))
+        return replace(sum(each, Estimate()), low=low)
 
     def run(self, job: StudyPass, runner: Runner, label: str | None) -> Iterator[Cell]:
         [(name, program)], given = job.programs.items(), job.sample.problems

@@ -2,6 +2,7 @@
 
 from functools import partial
 from importlib import import_module
+from statistics import fmean
 from types import ModuleType
 
 from ...evaluation.estimates.dry_run import Estimate, estimate_calls, estimate_pass
@@ -28,7 +29,7 @@ def _estimate(name: str, stage: StageForecast) -> Estimate:
     (train, validation, _), student, teacher = stage.splits, stage.student, stage.config.teacher
     work = _optimizer(name).workload(stage.config, len(train), len(validation), len(student.roles()))
     # Its first pass is the untuned program's, and candidates share calls.
-    estimate = stage.whole.scaled(0, 1 + work.runs[1] / len(validation))
+    estimate = stage.whole.scaled(0, 1 + work.runs[1] / len(validation), fmean(work.runs) / len(validation))
     if teacher is not None:
         taught = student.changed()
         taught.set_lm(teacher)

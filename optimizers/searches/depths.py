@@ -1,6 +1,6 @@
 """The `depths` optimizer: in a pipeline, lower one strategy's depth at a time, while the others keep theirs."""
 
-from ...evaluation.estimates.dry_run import Estimate
+from ...evaluation.estimates.dry_run import HARD_SHARE, Estimate
 from ...modules.pipeline import Pipeline
 from ...modules.strategy import Strategy
 from ...runtime.errors import InputError
@@ -35,7 +35,9 @@ def _run(stage: Stage) -> None:
 
 
 def _estimate(stage: StageForecast) -> Estimate:
-    return stage.whole.scaled(0, min(stage.candidates, _most_trials(stage.student)))
+    """A shallower part repeats stored calls, so typically little is new."""
+    trials = min(stage.candidates, _most_trials(stage.student))
+    return stage.whole.scaled(0, trials, trials * HARD_SHARE)
 
 
 def _require_pipeline(program: Strategy) -> None:

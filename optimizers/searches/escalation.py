@@ -36,6 +36,8 @@ from .stopping import unstopped
 NAME = "escalation"
 # In a vote, a dearer model is asked unless this many cheaper attempts all agree.
 _PANELS = (2, 3)
+# Plans share their first attempts, and differ on the problems that reach a layer. A dry run counts this much.
+_NEW_IN_A_PLAN = 0.4
 
 # Each place's model, as its rank from the cheapest.
 Plan = Mapping[str, int]
@@ -183,11 +185,12 @@ def _on_each(program: Strategy, lms: Sequence[dspy.BaseLM], problems: Sequence[P
 
 
 def _worst(passes: Sequence[Estimate]) -> Estimate:
-    """The most that a program may use whose layers run on any of these models."""
+    """The most that a program may use whose layers run on any of these models. Typically it uses their mean."""
     highs = [each.high for each in passes]
     counts = {name: max(each.counts()[name] for each in highs) for name in highs[0].counts()}
     dollars = [each.usd for each in highs]
-    return Estimate(high=Usage(**counts, usd=None if None in dollars else max(each or 0 for each in dollars)))
+    high = Usage(**counts, usd=None if None in dollars else max(each or 0 for each in dollars))
+    return replace(sum(passes, Estimate()).scaled(0, 0, 1 / len(passes)), high=high)
 
 
 def estimate_any(program: Strategy, lms: Sequence[dspy.BaseLM], problems: Sequence[Problem]) -> Estimate:
@@ -216,7 +219,8 @@ def _estimate(stage: StageForecast) -> Estimate:
     plans = min(len(list(_plans(program, _models(program, lms)))), stage.candidates)
     # The training pass of a stopping rule may then run on any of the models too.
     later = _worst(_on_each(program, lms, train, program.depth))
-    return firsts + _worst(_on_each(program, lms, validation, program.depth)).scaled(0, plans) + later
+    planned = _worst(_on_each(program, lms, validation, program.depth)).scaled(0, plans, plans * _NEW_IN_A_PLAN)
+    return firsts + planned + later
 
 
 def _require_layers(program: Strategy) -> None:

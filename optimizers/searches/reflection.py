@@ -13,6 +13,7 @@ from ...modules.pipeline import Pipeline
 from ...modules.strategy import Strategy
 from ...runtime import progress
 from ..config import CompileConfig
+from ..estimates import RACED_SHARE, beyond, estimate_opening
 from ..exemplars.effect_sampler import EffectSampler
 from ..exemplars.harvest import SOLVER, Harvest, Pools, harvest, is_solver, solvers_of, taught
 from ..exemplars.space import ExemplarSpace
@@ -125,7 +126,12 @@ def _estimate(stage: StageForecast) -> Estimate:
     harvesting = sum((estimate_pass(program, stage.splits.train) for program in passes), Estimate())
     firsts = _share_of_solver(trials, student.depth > 0, _reflects(student)) if stage.config.tune_solver else 0
     first_attempts = estimate_pass(stage.largest.at_depth(0), stage.splits.validation)
-    return harvesting + first_attempts.scaled(0, firsts) + stage.whole.scaled(0, trials - firsts)
+    solvers = first_attempts.scaled(0, firsts, firsts * RACED_SHARE)
+    # The other trials change only the layers, so they pay once for what comes before those.
+    shared = estimate_opening(stage.largest, stage.splits.validation) if _reflects(student) else Estimate()
+    rest = trials - firsts
+    layers = beyond(stage.whole, shared).scaled(0, rest, rest * RACED_SHARE)
+    return harvesting + solvers + layers + shared.scaled(0, 0, firsts > 0)
 
 
 SEARCH = Search(NAME, _run, _estimate)

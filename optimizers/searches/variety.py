@@ -16,6 +16,7 @@ from ...modules.strategy import Strategy
 from ...runtime.errors import InputError
 from ...signatures.solving import Solve
 from ..config import AUTO, CompileConfig
+from ..estimates import RACED_SHARE
 from ..exemplars.harvest import SOLVER, harvest, in_turn, taught
 from ..exemplars.sets import LONGEST_EXEMPLAR, ExemplarSet, named_sets, written_sets
 from ..racing import projected_accuracy
@@ -124,8 +125,9 @@ def _estimate(stage: StageForecast) -> Estimate:
     first = max(longest, base.solver.demos, key=lambda each: len(str(each)))
     dearest = _candidate(stage.config, base, first, [longest] * base.depth)
     stage.bases.append(dearest)
-    paid += estimate_pass(dearest.at_depth(0), validation).scaled(0, _solver_trials(stage, base))
-    return paid + estimate_pass(dearest, validation).scaled(0, base.depth > 0)
+    trials = _solver_trials(stage, base)
+    paid += estimate_pass(dearest.at_depth(0), validation).scaled(0, trials, min(trials, len(sets)) * RACED_SHARE)
+    return paid + estimate_pass(dearest, validation).scaled(0, base.depth > 0, base.depth > 0)
 
 
 def _require_worked_solver(program: Strategy) -> None:

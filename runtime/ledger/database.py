@@ -15,7 +15,7 @@ import tenacity
 from filelock import FileLock
 from sqlalchemy.exc import DBAPIError
 
-from ..environment import state_folder
+from ..environment import state_folder, state_path
 from ..errors import ReflectuneError, require_known_version
 from . import storage
 from .batching import BatchWriter, Handler
@@ -27,6 +27,7 @@ LEASE_SECONDS = 10.0
 # How long a database that has worked is tried again. Shorter than the time that a failed run gives its threads.
 PATIENCE_SECONDS = 8.0
 
+_FILE_NAME = "ledger.db"
 _WRITERS_LOCK = 0x7265666C_0002
 _LOCAL_WIDTH = 8  # Over a network, fewer transactions matter more.
 _MOST_PARAMETERS = 900  # Older SQLite allows 999.
@@ -267,6 +268,11 @@ _open: dict[tuple[int, Path | sql.URL], Database] = {}
 _open_lock = threading.Lock()
 
 
+def has_database() -> bool:
+    """Whether there is a database to read. Unlike `current_database`, this creates nothing."""
+    return storage.shared_url() is not None or (state_path() / _FILE_NAME).exists()
+
+
 def current_database() -> Database:
     """This process's one `Database` on the storage in use. A forked child gets its own, as connections must."""
     home = os.getenv("REFLECTUNE_HOME", "")
@@ -283,4 +289,4 @@ def current_database() -> Database:
 
 @functools.cache
 def _ledger_file(*_it_depends_on: object) -> Path:
-    return state_folder() / "ledger.db"
+    return state_folder() / _FILE_NAME

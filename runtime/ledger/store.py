@@ -25,6 +25,17 @@ from .database import (
 from .spare import Row, SpareFile
 
 _POLL_SECONDS = 0.05
+# No index leads to a model's replies, so a search for them reads a bounded number of rows.
+_ROWS_SEARCHED, _REPLIES_READ = 20_000, 300
+_LATEST_IN_SQLITE = (
+    "SELECT reply FROM calls WHERE rowid > (SELECT max(rowid) FROM calls) - ? AND endpoint = ? AND model = ? "
+    "ORDER BY rowid DESC LIMIT ?"
+)
+# PostgreSQL's rows have no order. A key is a hash, so the first keys are a random sample.
+_LATEST_IN_POSTGRESQL = (
+    "SELECT reply FROM (SELECT * FROM calls ORDER BY key LIMIT ?) AS sample WHERE endpoint = ? AND model = ? "
+    "ORDER BY stored_at DESC LIMIT ?"
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,7 @@ class Ledger:
         self._in_flight: dict[str, threading.Event] = {}
         self._unstored: dict[str, Row] = {}
         self._is_missing = False
+        self._latest: dict[tuple[object, ...], list[Any]] = {}
         self._recovery_lock = threading.Lock()
         self._renewal = LeaseRenewal(self._renew_claims)
         self._spare = SpareFile(str(database), shared=not isinstance(database.place, Path))
@@ -81,6 +93,16 @@ class Ledger:
             self._is_missing = unread = False
             stored = self._find(*wanted)
         return json.loads(stored.reply), stored.at
+
+    def latest(self, endpoint: str, model: str, read: Callable[[Any], Any]) -> list[Any]:
+        """What `read` makes of each of a model's latest replies. That is kept until this process stores another."""
+        found = self._latest.get((endpoint, model, read))
+        if found is None:
+            query = _LATEST_IN_SQLITE if isinstance(self.database.place, Path) else _LATEST_IN_POSTGRESQL
+            values = (_ROWS_SEARCHED, printable(endpoint), printable(model), _REPLIES_READ)
+            rows = self.database.read(call_each, lambda session: session.run(query, *values))
+            found = self._latest[endpoint, model, read] = [read(json.loads(reply)) for (reply,) in rows]
+        return found
 
     def _find(self, key: str, stored_after: float) -> _Stored | None:
         row = self._unstored.get(key)
@@ -120,6 +142,7 @@ class Ledger:
 
     def _pay_and_store(self, call: CallIdentity, pay: Callable[[], Any]) -> Any:
         reply = pay()
+        self._latest.clear()
         # JSON escapes NUL and lone surrogates, which a database would refuse.
         row = (call.key, printable(call.endpoint), printable(call.model), json.dumps(reply))
         try:

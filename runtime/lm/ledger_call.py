@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import dspy
 from dspy import lm15
@@ -16,6 +16,7 @@ from dspy.clients.execution import PreparedCall
 from ..budget.limits import account_opened_at
 from ..budget.usage import usage_of_one, with_usage_notes
 from ..dspy_internals import altered, response_from_dict, response_to_dict
+from ..ledger.database import has_database
 from ..ledger.reuse import Reuse, note_reuse
 from ..ledger.store import CallIdentity, current_ledger
 from ..local.engine import LocalEngine
@@ -32,6 +33,9 @@ from .thinking import temperature_is_default
 
 # Marks a stored reply that was drawn at the model's own temperature, and not at the one in its call's identity.
 _OWN_TEMPERATURE = "own_temperature"
+_LOCAL = "local"  # The embedded engine's endpoint.
+
+Measure = TypeVar("Measure")
 
 
 class LedgerCall:
@@ -62,7 +66,7 @@ class LedgerCall:
         lm, call = self._lm, self._call
         endpoint, model = self._url, lm.model
         if isinstance(lm.engine, LocalEngine):
-            endpoint, model = "local", lm.engine.weights()
+            endpoint, model = _LOCAL, lm.engine.weights()
         place = [endpoint, lm.model_type, call.options.get("api_version", lm.kwargs.get("api_version"))]
         if self._served.number:
             place.append(self._served.number)
@@ -140,6 +144,19 @@ class LedgerCall:
             results.append(CallResult.native(response, model_type=lm.model_type, logprobs=has_logprobs))
         result = results[0] if len(results) == 1 else combine(results, model_type=lm.model_type)
         return replace(result, usage={})
+
+
+def latest_replies(lm: dspy.BaseLM, read: Callable[[Any], Measure]) -> list[Measure]:
+    """What `read` makes of the latest stored replies of this model at its address. No server is asked."""
+    if not has_database():
+        return []
+    endpoint = _LOCAL if isinstance(getattr(lm, "engine", None), LocalEngine) else endpoint_of(lm.model, lm.kwargs)
+    return current_ledger().latest(without_credentials(endpoint), lm.model, read)
+
+
+def first_response(stored: dict[str, Any]) -> lm15.Response:
+    """A reply as the ledger holds it, read back."""
+    return response_from_dict(stored["responses"][0])
 
 
 def _serialized(result: CallResult) -> dict[str, Any]:

@@ -202,11 +202,14 @@ def test_a_dry_run_gives_a_range_and_says_how_it_stands_to_the_limits(cli, serve
     assert (estimate["low"]["calls"], estimate["high"]["calls"]) == (12 * 2, 12 * 11)
     assert (estimate["will_pass"], estimate["may_pass"]) == (["--max-calls"], ["--max-total-tokens"])
     out = cli(*evaluating, *limits, "--dry-run").out
-    for text in ("24 to 132", "low estimate passes --max-calls", "may stop at --max-total-tokens", "max_tokens", "$"):
+    for text in ("At most: 132 calls", "an assumption", "low estimate passes --max-calls", "max_tokens", "$"):
         assert text in out
+    assert out.startswith(f"Typical: {estimate['typical']['calls']} calls") and max(map(len, out.splitlines())) <= 120
+    assert estimate["likely_to_pass"] == ["--max-calls"] and "may stop at --max-total-tokens" in out
     assert "--price" in cli(*evaluating, "--dry-run").out
     spent = cli(*evaluating, "--price", "1,2", "--json").json["spent"]
     assert all(estimate["low"][name] <= amount <= estimate["high"][name] for name, amount in spent.items())
+    assert f"the mean of {spent['calls']} replies in the ledger" in cli(*evaluating, "--dry-run").out
 
 
 def test_a_dry_run_loads_no_model_and_writes_nothing(cli, data, tmp_path, monkeypatch):

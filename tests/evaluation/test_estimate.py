@@ -6,7 +6,7 @@ import re
 
 import dspy
 import pytest
-from support import CRITICS, ROOT, reply_as, sums
+from support import CRITICS, ROOT, completion, reply_as, sums
 
 from reflectune import (
     LM,
@@ -26,6 +26,7 @@ from reflectune.evaluation.verifiers.estimate import estimate_verifier
 from reflectune.modules.gates.registry import GATES
 from reflectune.modules.strategies.registry import STRATEGIES, make_program
 from reflectune.runtime.budget.usage import Usage, total
+from reflectune.runtime.ledger.storage import using_storage
 
 MAKERS = {
     **STRATEGIES,
@@ -80,6 +81,7 @@ def test_runs_of_every_strategy_and_gate_fall_inside_the_range(name, server, mon
     with dspy.context(lm=LM("openai/scripted", api_base=server.url, max_tokens=64, cache=False)):
         estimate = estimate_pass(program, problems)
         assert server.requests == []
+        assert_inside(estimate.typical, estimate)
         calls = []
         for server.script in (agreeable, stubborn, mumbling, erratic):
             used = program.prepared_for(problems)(question=problems[0].question).usage
@@ -119,12 +121,67 @@ def test_a_reasoning_model_is_allowed_its_thinking(model, options, tokens):
     assert (high.completion_tokens, high.usd > 0) == (tokens, True)
 
 
+@pytest.mark.parametrize(
+    ("model", "options", "tokens"),
+    [("openai/a", {}, 250), ("openai/a", {"max_tokens": 90}, 90), ("openai/qwen3-4b", {}, 2000)],
+)
+def test_with_no_stored_reply_the_typical_length_is_assumed(server, home, model, options, tokens):
+    with dspy.context(lm=LM(model, api_base=server.url, **options)):
+        estimate = estimate_pass(MAPS(depth=2), sums(0, 200))
+    calls = 200 * 2 + 20 * 2 * 3  # Each has an attempt and a sample, and 10% have two layers of three calls.
+    assert (estimate.typical.calls, estimate.typical.completion_tokens) == (calls, calls * tokens)
+    assert [(each.source, each.tokens) for each in estimate.reply_lengths] == [("assumption", tokens)]
+    assert not (home / "ledger.db").exists()
+
+
+def store(server, lm, count, tokens):
+    usage = {"prompt_tokens": 100, "completion_tokens": tokens, "prompt_tokens_details": {"cached_tokens": 50}}
+    server.script = lambda asked: completion("So 7.", usage=usage)
+    for _ in range(count):
+        lm(f"Question {next(_answers)}")
+
+
+def one_call(lm):
+    with dspy.context(lm=lm):
+        return estimate_pass(CoT(), sums(0, 1))
+
+
+def test_the_typical_length_is_the_mean_of_that_models_stored_replies(server):
+    lm = LM("openai/a", api_base=server.url, price=(4, 1, 2))
+    store(server, lm, 9, 3000)
+    assert one_call(lm).typical.completion_tokens == 250
+    store(server, lm, 1, 13_000)
+    estimate, asked = one_call(lm), len(server.requests)
+    typical = estimate.typical
+    assert (typical.completion_tokens, estimate.high.completion_tokens) == (4000, 8000)
+    assert typical.usd == pytest.approx((3 * typical.prompt_tokens + 4000) / 1e6, rel=0.01)
+    assert [(each.source, each.replies) for each in estimate.reply_lengths] == [("ledger", 10)]
+    assert one_call(lm.copy(max_tokens=5000)).typical.completion_tokens == 3200
+    for other in (lm.copy(model="openai/b"), lm.copy(api_base=f"{server.url}/other")):
+        assert one_call(other).typical.completion_tokens == 250
+    assert len(server.requests) == asked
+
+
+@pytest.mark.parametrize(("bound", "value", "tokens"), [("_REPLIES_READ", 10, 70), ("_ROWS_SEARCHED", 9, 250)])
+def test_only_the_latest_of_a_large_ledger_is_read(server, lm, monkeypatch, bound, value, tokens):
+    monkeypatch.setattr(f"reflectune.runtime.ledger.store.{bound}", value)
+    store(server, lm, 2, 900)
+    store(server, lm, 10, 70)
+    assert one_call(lm).typical.completion_tokens == tokens
+
+
+def test_stored_replies_are_read_from_postgresql_too(server, lm, postgres):
+    with using_storage(postgres):
+        store(server, lm, 10, 70)
+        assert one_call(lm).typical.completion_tokens == 70
+
+
 def test_plain_calls_add_and_scale(server):
     lm = LM("openai/a", api_base=server.url, price=(2, 8, 1), max_tokens=10)
     estimate = estimate_calls(lm, 1, 3, (100, 200))
-    assert estimate == Estimate(Usage(1, 100, 1), Usage(3, 600, 30))
+    assert estimate == Estimate(Usage(1, 100, 1), Usage(3, 600, 30), Usage(2, 300, 20))
     assert (estimate.low.usd, estimate.high.usd) == pytest.approx((108e-6, 1440e-6))
-    assert (estimate + estimate).scaled(0.25, 0.25) == Estimate(Usage(0, 50, 0), Usage(2, 300, 15))
+    assert (estimate + estimate).scaled(0.25, 0.25) == Estimate(Usage(0, 50, 0), Usage(2, 300, 15), Usage(1, 150, 10))
 
 
 def test_a_function_as_the_gate_is_never_run(lm):
