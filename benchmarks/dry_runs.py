@@ -97,7 +97,7 @@ def run(*arguments: str) -> dict[str, Any]:
         except SystemExit as end:
             if end.code:
                 raise SystemExit(err.getvalue()) from None
-    return json.loads(out.getvalue())
+    return dict(json.loads(out.getvalue()))
 
 
 def measure(recording: Path, names: list[str]) -> None:

@@ -196,8 +196,8 @@ def _estimate_ends(works: Mapping[_End, _Work], problems: Sequence[Problem], gro
 
     def estimate_part(part: list[Problem]) -> Estimate:
         short, long = product(_ends(min, part), _SHORT_SCENARIOS), product(_ends(max, part), _LONG_SCENARIOS)
-        low = _extreme(min, [rehearse(*each, _End.LOW).low for each in short])
-        high = _extreme(max, [rehearse(*each, _End.HIGH).high for each in long])
+        low = _extreme(min, [rehearse(each, scenario, _End.LOW).low for each, scenario in short])
+        high = _extreme(max, [rehearse(each, scenario, _End.HIGH).high for each, scenario in long])
         easy, hard = (rehearse(_middle(part), each, _End.TYPICAL) for each in (Scenario.PASSES, Scenario.FAILS))
         # A hundred problems mix in whole calls, so only the last step rounds.
         hundred = easy.scaled(0, 0, 100 * (1 - HARD_SHARE)) + hard.scaled(0, 0, 100 * HARD_SHARE)
