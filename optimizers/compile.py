@@ -46,6 +46,9 @@ def compile_target(
             if out:
                 save_untested(result.program, out)
             result = _test(result, splits, run)
+        recommendation = result.recommendation
+        if out and target.start_name and recommendation and not recommendation.use_new:
+            out.spare_source()
         saved_as = save(result.program, out) if out else None
         _log_outcome(run, result)
         model_uri = None
@@ -243,6 +246,9 @@ def _log_outcome(run: Run, result: CompileResult) -> None:
         if result.stopped:
             findings.append("Partial: a limit stopped this compile.")
     findings += [str(target.calibration)] if target.calibration else []
+    if recommendation := result.recommendation:
+        run.log(tags={"recommendation": str(recommendation)})
+        findings.insert(0, str(recommendation))
     title = f"Kept {program_label(result.program)}, {where}"
     target.log_result(run, result.program, scores, split, title=title, findings=findings)
     for name, each in result.test.items():

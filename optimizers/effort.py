@@ -15,10 +15,12 @@ class Effort:
     tune_solver: bool = True
     max_exemplars: int = 4
     depth: int | None = None  # None leaves the program's own.
+    is_demonstration: bool = False
 
     def __post_init__(self) -> None:
-        for split, size in zip(("training", "validation", "test"), self.sizes, strict=True):
+        for split, size in (("training", self.train_size), ("validation", self.val_size)):
             require_count(f"The size of the {split} split", size, minimum=1)
+        require_count("The size of the test split", self.test_size, minimum=0 if self.is_demonstration else 1)
 
     @property
     def sizes(self) -> tuple[int, int, int]:
@@ -36,8 +38,21 @@ _EMBEDDED = {
     "standard": Effort(40, 40, 60, trials=12),
     "thorough": Effort(100, 100, 200, trials=24),
 }
-# The demonstration is sized to end within a quarter of an hour, which buys fewer problems on a slow CPU.
 _SLOW_CPU_QUICK = replace(_EMBEDDED["quick"], train_size=6, val_size=6, test_size=6, trials=2)
+# A program's first compile is sized to end within minutes. A test that small could show nothing, so it has none.
+_DEMONSTRATION = replace(_EMBEDDED["quick"], val_size=8, test_size=0, depth=1, trials=2, is_demonstration=True)
+_SLOW_CPU_DEMONSTRATION = replace(_DEMONSTRATION, val_size=4)
+# Fewer test problems than this seldom show a gain of the usual size.
+HOSTED_TEST_SIZE = 200
+
+
+def program_effort(name: str, embedded: bool, limit: int | None = None) -> Effort:
+    """A hosted model is tested on all of the test split, up to `HOSTED_TEST_SIZE` or what a `limit` in all leaves."""
+    effort = effort_named(name, embedded)
+    if embedded:
+        return effort if name != "quick" else _SLOW_CPU_DEMONSTRATION if is_slow_cpu() else _DEMONSTRATION
+    room = HOSTED_TEST_SIZE if limit is None else limit - effort.train_size - effort.val_size
+    return replace(effort, test_size=max(effort.test_size, min(room, HOSTED_TEST_SIZE)))
 
 
 def effort_named(name: str, embedded: bool) -> Effort:

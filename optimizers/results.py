@@ -1,6 +1,6 @@
 """What a compile found, and what may be said of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from ..runtime.errors import BudgetExceeded
 from .costs import Cost
 from .racing import finite
 from .ranking import Merit, Scored, cheapest_within
+from .recommendation import Change, Recommendation, recommend
 from .selector import Selector, Trial
 from .stage import StageReport
 from .targets.base import Target
@@ -134,6 +135,44 @@ class CompileResult:
     def is_tested(self) -> bool:
         return bool(self.test) and not self.stopped
 
+    @property
+    def recommendation(self) -> Recommendation | None:
+        """A recompile is judged against the program that it started from, and a first compile against the simplest.
+
+        None if a limit stopped the compile, or if a first compile had no test.
+        """
+        target, noun = self.target, self.target.noun
+        if self.stopped or not (self.test or target.start_name):
+            return None
+        if not self.test:
+            reason = f"Nothing shows that the new {noun} is better, since it was not tested. Add --test-size to test it."
+            return Recommendation(False, f"Keep {target.start_name}.", reason)
+        names = self.test_names
+
+        def change_from(name: str) -> Change:
+            return Change(self.test[self.kept], self.test[name], names[name], target.config.cost, target.config.within)
+
+        if target.start_name:
+            return recommend(change_from("untuned"), noun)
+        if "voting" in self.test and (control := change_from("voting")).is_loss:
+            return Recommendation(False, f"Use {control.name}.", control.words(f"The tuned {noun}"))
+        # A compile of models is for saving on the dearest one.
+        change = change_from(next(name for name in ("dearest", "cot", "untuned") if name in self.test))
+        recommended = recommend(change, noun)
+        action = f"Use the new {noun}." if recommended.use_new else f"Stay with {change.name} for now."
+        return replace(recommended, action=action)
+
+    @property
+    def test_names(self) -> dict[str, str]:
+        """What each program in the test is called in a sentence."""
+        target = self.target
+        return {
+            "cot": "chain of thought",
+            "untuned": target.start_name or f"the untuned {target.noun}",
+            "voting": target.control_name,
+            "dearest": "the dearest model alone",
+        }
+
     def summary(self) -> list[str]:
         if self.best_trial is None:
             return [f"No trial ended, so the {self.target.noun} is the untuned one."]
@@ -148,13 +187,9 @@ class CompileResult:
 
     def verdicts(self) -> list[str]:
         """The tuned program against each of the others in the test, and a warning if that was too small to tell."""
-        tuned, names = self.test["tuned"], {"cot": "chain of thought", "untuned": f"the untuned {self.target.noun}"}
-        if "voting" in self.test:
-            at_cost = self.target.config.cost.relative(self.test["voting"].records, to=tuned.records)
-            names["voting"] = f"{self.target.control_name} {at_cost}"
-        if "dearest" in self.test:
-            at_cost = self.target.config.cost.relative(self.test["dearest"].records, to=tuned.records)
-            names["dearest"] = f"the dearest model alone {at_cost}"
+        tuned, names = self.test["tuned"], self.test_names
+        for name in {"voting", "dearest"} & self.test.keys():
+            names[name] += f" {self.target.config.cost.relative(self.test[name].records, to=tuned.records)}"
         gains = {words: tuned.against(self.test[name]) for name, words in names.items() if name in self.test}
-        warning = sample_size_warning(next(iter(gains.values())))
+        warning = sample_size_warning(gains.get(self.target.start_name or "") or next(iter(gains.values())))
         return [*(verdict(gain, words) for words, gain in gains.items()), *filter(None, [warning])]

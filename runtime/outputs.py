@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from .completeness import FINISHED, completeness_of_file, provenance_in, record_partial
@@ -45,6 +45,7 @@ class Output:
         self._sources = [] if source is None else [Path(source).expanduser()]
         self._holds_program, self._example = holds_program, example
         self._draft: Path | None = None
+        self._named_after = self.path
         self.saved_as: Path | None = None
         self._require_writable()
 
@@ -63,6 +64,17 @@ class Output:
         """Save a result so far, in case the work is interrupted. The next `write` replaces or removes it."""
         self._draft = self._put(content, completeness)
 
+    def spare_source(self) -> None:
+        """If `path` is the program that the compile started from, leave it, and make NAME.new.EXT the result's place."""
+        if not _is_among(self.path, self._sources):
+            return
+        self.inputs += self._sources
+        for place in self._names_beside("new"):
+            is_program = not place.is_symlink() and place.is_file() and provenance_in(place) is not None
+            if not os.path.lexists(place) or (is_program and not _is_among(place, self.inputs)):
+                self._named_after, self.path = self.path, place
+                return
+
     def require_replaced(self) -> None:
         """Fail if the result went beside `path`, or a script would go on to read the old result as the new."""
         if self.saved_as not in (None, self.path):
@@ -73,8 +85,9 @@ class Output:
 
     def files_beside(self) -> list[Path]:
         """The files that have the name of a partial result for `path`."""
-        named = re.compile(rf"{re.escape(self.path.stem)}\.partial(-\d+)?{re.escape(self.path.suffix)}")
-        found = self.path.parent.glob(f"{glob.escape(self.path.stem)}.partial*")
+        path = self._named_after
+        named = re.compile(rf"{re.escape(path.stem)}\.partial(-\d+)?{re.escape(path.suffix)}")
+        found = path.parent.glob(f"{glob.escape(path.stem)}.partial*")
         return sorted(each for each in found if named.fullmatch(each.name))
 
     def _require_writable(self) -> None:
@@ -101,7 +114,7 @@ class Output:
         place = self.path if self._may_take_path(completeness) else self._place_beside(completeness)
         copy = self._keep_if_program(place, unless=content)
         try:
-            with replacing(place, like=self.path) as file:
+            with replacing(place, like=self._named_after) as file:
                 file.write(content)
         except OSError as error:
             raise ReflectuneError(
@@ -123,9 +136,13 @@ class Output:
             return True
         return not _is_among(self.path, self._sources) and completeness >= completeness_of_file(self.path)
 
+    def _names_beside(self, mark: str) -> Iterator[Path]:
+        """NAME.MARK.EXT, NAME.MARK-2.EXT and so on."""
+        path, marks = self._named_after, itertools.chain([mark], (f"{mark}-{number}" for number in itertools.count(2)))
+        return (path.with_name(f"{path.stem}.{each}{path.suffix}") for each in marks)
+
     def _place_beside(self, completeness: float) -> Path:
-        marks = itertools.chain(["partial"], (f"partial-{number}" for number in itertools.count(2)))
-        places = (self.path.with_name(f"{self.path.stem}.{mark}{self.path.suffix}") for mark in marks)
+        places = self._names_beside("partial")
         return next(each for each in places if not os.path.lexists(each) or self._gives_way(each, completeness))
 
     def _gives_way(self, path: Path, completeness: float) -> bool:

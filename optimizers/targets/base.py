@@ -32,6 +32,7 @@ class Target(Ranking, ABC):
         runner: Runs it on rows, and grades each.
         depths: Those at which a candidate is scored.
         calibration: The rows that are set aside for a threshold on confidence, and what they showed.
+        start_name: What the student is called, if it was compiled before. The result is then judged against it.
     """
 
     noun: ClassVar[str]
@@ -41,6 +42,7 @@ class Target(Ranking, ABC):
     runner: Runner
     depths: Sequence[int]
     calibration: CalibrationReport | None = None
+    start_name: str | None = None
 
     def __init__(self, student: dspy.Module, config: CompileConfig) -> None:
         self.student, self.config = student, config
@@ -131,6 +133,8 @@ class Target(Ranking, ABC):
     def held_apart(self, splits: Splits) -> Splits:
         """`separate`, with the test rows whose problems inform neither this compile nor an earlier one."""
         train, validation, _ = self.separate(splits.train, splits.validation)
+        if not splits.test:
+            return Splits(train, validation, [])
         given, known = self.checked(splits.test, "The test split"), self.student.tuned_on
         informed = [*train, *validation, *(self.calibration.problems if self.calibration else ())]
         test = [row for row in apart(given, informed) if known.isdisjoint(digests(row))]

@@ -55,13 +55,15 @@ class ProgramTarget(Target):
     has_workers = True
     student: Strategy
 
-    def __init__(self, student: dspy.Module, config: CompileConfig) -> None:
+    def __init__(self, student: dspy.Module, config: CompileConfig, saved: Strategy | None = None) -> None:
+        """`saved` is the program that a recompile starts from, if the student has other settings than that has."""
         self.check(config)
+        self._saved = saved
         student = as_strategy(student, "ReflectionTuner")
         self._deepest = student.depth
         if config.layer_lms:
             escalation.SEARCH.require_suitable(student)
-            config = replace(config, cost=config.cost.among([*models_of(student), *config.layer_lms]))
+        config = replace(config, cost=config.cost.among([*models_of(student), *config.layer_lms]))
         student, config = fitted_to_replays(student, config)
         super().__init__(student, config)
         self.harvest_counts = () if isinstance(student, Pipeline) else ("fixed", "kept")
@@ -203,13 +205,13 @@ class ProgramTarget(Target):
         calibrate(program, held_out or validation, self.runner if may_pay else None, self.calibration)
 
     def baselines(self) -> dict[str, dspy.Module]:
-        student = self.student
+        student, untuned = self.student, self._saved or self.student
         if isinstance(student, Pipeline):
-            return {"untuned": student, "cot": student.at_depth(0)}
+            return {"untuned": untuned, "cot": student.at_depth(0)}
         # Exemplars that the user turned off as unsuited to these problems would weaken the baseline too.
         cot = CoT(zero_shot=not student.solver.demos and not isinstance(student, Baseline), **student.task_options())
         cot.solver.lm = student.solver.lm  # And so would a weaker model than the one that solves.
-        return {"untuned": student, "cot": for_proofs(cot) if student.writes_proofs else cot}
+        return {"untuned": untuned, "cot": for_proofs(cot) if student.writes_proofs else cot}
 
     def figures(self, result: Evaluation) -> dict[str, Any]:
         return result.figures()
