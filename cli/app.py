@@ -16,6 +16,7 @@ from .commands.serve import serve
 from .commands.solve import solve
 from .commands.study import study
 from .commands.sweep import sweep
+from .commands.tour import tour
 from .commands.trace import trace
 from .commands.verify import verify
 
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-_JOBS = (compile, solve, evaluate, sweep, compare, study, grade, verify, evolve, robustify, serve)
+_JOBS = (tour, compile, solve, evaluate, sweep, compare, study, grade, verify, evolve, robustify, serve)
 for command in (*_JOBS, report, list_command, trace, ui):
     app.add_typer(command)
 
@@ -46,4 +47,4 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Compile math-reasoning programs for your model, and measure what they gain and cost."""
+    """Compile reasoning programs for your model, and measure what they gain and cost."""

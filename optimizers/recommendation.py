@@ -26,7 +26,7 @@ class Recommendation:
 
 @dataclass(frozen=True)
 class Change:
-    """How the `new` program did beside an `old` one, on the same test problems. `name` is what the old one is called."""
+    """How the `new` program did beside an `old` one, on the same test problems. `name` is the old one's."""
 
     new: Evaluation
     old: Evaluation

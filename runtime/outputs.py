@@ -65,7 +65,7 @@ class Output:
         self._draft = self._put(content, completeness)
 
     def spare_source(self) -> None:
-        """If `path` is the program that the compile started from, leave it, and make NAME.new.EXT the result's place."""
+        """If `path` is the program that the compile started from, leave it, and write to NAME.new.EXT."""
         if not _is_among(self.path, self._sources):
             return
         self.inputs += self._sources

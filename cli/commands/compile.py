@@ -3,20 +3,20 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from ..invocation import Invocation
 from ..options.declaration import Command
-from ..options.groups import DataOptions, GradingOptions, ProgramOptions, Repeated, SearchOptions
-from ..render.terminal import say
+from ..options.groups import DataOptions, GradingOptions, ProgramOptions, Repeated, SearchOptions, names_in
 from . import proof_judge
 
-_DEMONSTRATION = (
-    "On the embedded model, quick effort is a demonstration: it has too few problems and trials to find or show a "
-    "gain. Use --effort standard or thorough, or a hosted model, for a result to rely on."
-)
+if TYPE_CHECKING:
+    from ...modules.model_choice import ModelChoice
+    from ...modules.program_choice import ProgramChoice
+    from ...modules.strategy import Strategy
+
 # On a replay, the default program is a vote of this many, or of as many as were recorded.
 _REPLAYED_VOTES = 16
 # A replay costs nothing, so by default each split takes up to this many of its problems.
@@ -36,6 +36,14 @@ class SavingOptions:
     ] = None
 
 
+@dataclass(frozen=True)
+class SplitFiles:
+    title = "Data"
+
+    val_data: Annotated[Path | None, Option(metavar="FILE", help="A file of validation problems.")] = None
+    test_data: Annotated[Path | None, Option(metavar="FILE", help="A file of test problems.")] = None
+
+
 @Command(
     "compile",
     [
@@ -48,8 +56,12 @@ class SavingOptions:
 def compile(
     *,
     out: Annotated[Path, Option(metavar="FILE", help="Where to write the program.")] = Path("program.json"),
+    register: Annotated[
+        str | None, Option(metavar="NAME", help="Also make it a version of this model in MLflow's registry.")
+    ] = None,
     program: ProgramOptions,
     data: DataOptions,
+    files: SplitFiles,
     search: SearchOptions,
     saving: SavingOptions,
     grading: GradingOptions,
@@ -57,10 +69,9 @@ def compile(
 ) -> None:
     """Tune a program for your model, and save it. Tunes its prompts and depth, and scores it on held-out problems."""
     if proof_judge.is_meant(program, data):
-        run.refuse(["within", "layer_lm"], "{} is for programs, and this compiles a judge. Leave it out.")
+        run.refuse(["register", *names_in(SavingOptions)], "{} is for programs, and this is a judge. Leave it out.")
         return proof_judge.compile(out, program, data, search, run)
 
-    from ...data.problems import source_of
     from ...evaluation.default_metric import metric_for
     from ...evaluation.grader_choice import grader_figures
     from ...modules.model_choice import numbered
@@ -68,7 +79,7 @@ def compile(
     from ...optimizers.compile import tune
     from ...optimizers.config import CompileConfig, optimizers_in
     from ...optimizers.costs import Cost
-    from ...optimizers.effort import effort_named
+    from ...optimizers.effort import program_effort
     from ...optimizers.targets.program import ProgramTarget
     from ...runtime.local.catalog import is_local
     from ...runtime.outputs import Output
@@ -77,6 +88,7 @@ def compile(
     from ...runtime.user_code import files_in
     from ...tracking.runs import unlogged_run
     from ..render import compile as render
+    from ..render import demonstration
     from ..render.scores import print_grader
 
     is_replayed = is_replay(run.model.lm or "")
@@ -96,8 +108,9 @@ def compile(
     models = run.models().with_others(teacher=search.teacher or None, **layer_lms)
     with run.running(grader.among(models), student) as others:
         metric = grader.open(others, [student])
-        model = student.active_lm().model
-        effort = effort_named(search.effort, is_local(model))
+        effort = program_effort(search.effort, is_local(student.active_lm().model), data.limit)
+        if files.test_data and not effort.test_size:
+            effort = replace(effort, test_size=effort.val_size)
         is_free = all(is_replay(lm.model) for lm in [*student.role_lms().values(), *others.values()])
         if is_free and "effort" not in run.given():
             effort = replace(effort, train_size=_REPLAYED_ROWS, val_size=_REPLAYED_ROWS, test_size=_REPLAYED_ROWS)
@@ -119,10 +132,14 @@ def compile(
             [others[key] for key in layer_lms],
         )
         abstention = Abstention.of(search.max_error, search.calibration_size)
-        draw = partial(source.splits, rows=data.row_range, limit=data.limit)
+        draw = partial(source.splits, rows=data.row_range, limit=data.limit, tuned_on=student.tuned_on, **vars(files))
         drawn, abstention = abstention.with_splits(draw, size.sizes) if abstention else (draw(size.sizes), None)
-        target = ProgramTarget(student, replace(config, abstention=abstention))
+        target = ProgramTarget(student, replace(config, abstention=abstention), _as_saved(choice, models))
+        target.start_name = Path(choice.source).name if choice.is_file else None
         splits = target.held_apart(drawn)
+        is_demonstration = size.is_demonstration and search.sizes.val_size is None
+        # On so few problems a control would show nothing.
+        target.wants_control = bool(splits.test) or not is_demonstration or config.keep != "tuned"
         graded_by = grader_figures(metric_for(student, metric, splits.validation), [student])
         if run.dry_run:
             return run.print_estimate(target.estimate(splits))
@@ -132,12 +149,12 @@ def compile(
                 raise worked.stopped
             return None
         own_file = choice.source if choice.is_file else None
-        inputs = [data.data, run.general.config, grader.judge_file, *choice.files, *files_in(grading.metric)]
+        code = [*choice.files, *files_in(grading.metric)]
+        inputs = [data.data, files.val_data, files.test_data, run.general.config, grader.judge_file, *code]
         output = Output(out, inputs, source=own_file, holds_program=True)
-        is_demonstration = search.effort == "quick" and is_local(model) and search.sizes.val_size is None
         if is_demonstration:
-            notify(_DEMONSTRATION)
-        if search.sizes.tune_solver is None and not config.tune_solver:
+            notify(demonstration.NOTICE)
+        elif search.sizes.tune_solver is None and not config.tune_solver:
             notify("At this effort the solver's exemplars stay fixed. Add --tune-solver to search them too.")
         result = run.compile(target, splits, output)
 
@@ -146,10 +163,27 @@ def compile(
             result, splits, {**render.document(result), **graded_by, "demonstration": is_demonstration}
         )
     else:
-        render.print_result(result, source_of(splits.test[0]))
+        if is_demonstration and not (splits.test or result.stopped):
+            demonstration.print_steps(result)
+        render.print_result(result)
         print_grader(graded_by)
-        if is_demonstration:
-            say("This was a demonstration. --effort standard is the first real search.")
         run.print_footer(result.paid, result.run_id, result.model_uri)
         render.print_saved(result, choice)
+        if is_demonstration:
+            demonstration.print_next_steps()
     return run.end(output)
+
+
+def _as_saved(choice: "ProgramChoice", models: "ModelChoice") -> "Strategy | None":
+    """The program that a recompile starts from, without the settings that the command changes for the search."""
+    from ...modules.gates.reward import FunctionGate
+
+    if not choice.is_file:
+        return None
+    # The oracle would be no fair rival to another gate, and a checker that is replaced may not be at hand.
+    started = choice.start()
+    keeps_new_gate = started.uses_oracle or isinstance(started.gate, FunctionGate)
+    settings = {"gate_samples": None, "depth": None, "style": None, "zero_shot": False, "options": {}}
+    saved: Strategy = replace(choice, gate=choice.gate if keeps_new_gate else None, **settings).finish(started)
+    models.open_for(saved)
+    return saved

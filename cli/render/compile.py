@@ -3,8 +3,10 @@
 import os
 import shlex
 import subprocess
+from dataclasses import asdict
 from typing import Any
 
+from ...data.problems import source_of
 from ...data.typed_values import lone_input
 from ...evaluation.layers import models_line
 from ...evaluation.runs.descriptions import tally
@@ -14,19 +16,25 @@ from ...modules.strategy import Strategy
 from ...optimizers.controls import VOTING
 from ...optimizers.results import CompileResult
 from .scores import print_checker_notice, print_confidence, print_points, print_results
-from .terminal import counted, label_of, say
+from .terminal import counted, label_of, say, say_wrapped
 
 
-def print_result(result: CompileResult, data: str) -> None:
+def print_result(result: CompileResult) -> None:
+    if recommendation := result.recommendation:
+        say_wrapped(f"{recommendation}\n")
     if not result.is_tested:
         _print_search(result)
         print_checker_notice([result.best.result])
         if result.target.calibration:
-            say(str(result.target.calibration))
-        return say("Partial: the limit came before the test, so this program has no held-out score.")
-    test, programs = result.test, result.tested_programs
+            say_wrapped(str(result.target.calibration))
+        if result.stopped:
+            say("Partial: the limit came before the test, so this program has no held-out score.")
+        return
+    test, programs, start = result.test, result.tested_programs, result.target.start_name
+    data = source_of(test["tuned"].records[0].problem)
     say(f"On {test['tuned'].n} test problems that informed no choice, from {data}:\n")
-    rows = {f"{name} {label_of(programs[name])}": test[name] for name in ("untuned", "tuned")}
+    names = {"untuned": f"{start}:", "tuned": "new:"} if start else {"untuned": "untuned", "tuned": "tuned"}
+    rows = {f"{called} {label_of(programs[name])}": test[name] for name, called in names.items()}
     votes = {f"{result.target.control_name}, {_votes(result)}": test["voting"]} if result.voting else {}
     if result.dearest:
         votes["the dearest model alone"] = test["dearest"]
@@ -40,9 +48,9 @@ def print_result(result: CompileResult, data: str) -> None:
         say(line)
     _print_search(result)
     if result.target.calibration:
-        say(str(result.target.calibration))
+        say_wrapped(str(result.target.calibration))
         print_confidence(test[result.kept])
-    return say("\n".join(result.verdicts()))
+    say_wrapped("\n".join(result.verdicts()))
 
 
 def _print_search(result: CompileResult) -> None:
@@ -51,20 +59,20 @@ def _print_search(result: CompileResult) -> None:
         return say("No trial ended, so the program is the untuned one.")
     figures = f"{tally(best)} for {cost.words(cost.of(best.records))} a question"
     word = "Chosen" if result.choice else "Best"
-    say(f"{word} on validation: depth {result.tuned.depth}, with {result.best_changes}; {figures}.")
+    say_wrapped(f"{word} on validation: depth {result.tuned.depth}, with {result.best_changes}; {figures}.")
     if result.choice:
-        say(result.choice.words(cost))
+        say_wrapped(result.choice.words(cost))
     if not cost.allows(best.records):
         say("Nothing fits the ceiling yet, so that is the cheapest so far.")
     for report in result.reports:
-        say(str(report))
+        say_wrapped(str(report))
     if any(report.optimizer == "reflection" for report in result.reports) and "fixed" in result.harvest:
         say("Harvest: {fixed} layers fixed a wrong answer, {kept} kept a doubted right one.".format(**result.harvest))
     if result.voting and result.voting_wins:
         voted = result.voting.result
         name, keep = result.target.control_name.capitalize(), result.target.keeps_control_with
         way = f" To save it instead, run this again with --keep {keep}, and without --fresh, at no cost."
-        say(
+        say_wrapped(
             f"{name} did better on validation: {tally(voted)} for {cost.words(cost.of(voted.records))} a "
             f"question, with {_votes(result)}.{way if keep and result.kept == 'tuned' else ''}"
         )
@@ -79,6 +87,13 @@ def print_saved(result: CompileResult, choice: ProgramChoice) -> None:
         say(f"Saved {out}. Its gate needs the answer key: to solve new questions, add --gate agreement.")
     else:
         say(f"Saved {what}{out}. Try: {_solve_command(result.program, str(out), choice)}")
+    print_decision(result)
+
+
+def print_decision(result: CompileResult) -> None:
+    """The last line of a recompile."""
+    if result.target.start_name and (recommendation := result.recommendation):
+        say(f"Decision: {recommendation.action}")
 
 
 def _solve_command(program: Strategy, out: str, choice: ProgramChoice) -> str:
@@ -111,6 +126,8 @@ def document(result: CompileResult) -> dict[str, Any]:
         "depth": result.program.depth,
         "oracle": result.tuned.uses_oracle,
         "kept": result.kept,
+        "started_from": result.target.start_name,
+        "recommendation": result.recommendation and asdict(result.recommendation),
         "harvest": result.harvest,
         "searches": [{**each.figures(), "paid_calls": each.paid.calls, "notes": each.notes} for each in result.reports],
         "trials": [

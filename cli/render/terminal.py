@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +13,19 @@ if TYPE_CHECKING:
     from ...modules.strategy import Strategy
     from ...runtime.budget.usage import Usage
 
+_COLUMNS = 120
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def say(text: str = "") -> None:
     encoding = sys.stdout.encoding or "utf-8"
     print(_CONTROL.sub(" ", text).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def say_wrapped(text: str, indent: int = 0) -> None:
+    """For sentences, whose further lines get `indent` spaces. A name or a flag is never broken."""
+    wrapper = textwrap.TextWrapper(_COLUMNS, "", " " * indent, break_long_words=False, break_on_hyphens=False)
+    say("\n".join(map(wrapper.fill, text.split("\n"))))
 
 
 def complain(message: str) -> None:

@@ -54,6 +54,7 @@ class ProgramTarget(Target):
     noun, rows_are = "program", "Problems"
     has_workers = True
     student: Strategy
+    wants_control = True
 
     def __init__(self, student: dspy.Module, config: CompileConfig, saved: Strategy | None = None) -> None:
         """`saved` is the program that a recompile starts from, if the student has other settings than that has."""
@@ -254,7 +255,7 @@ class ProgramTarget(Target):
     def _can_vote(self) -> bool:
         student = self.student
         is_its_control = is_plain(student) if has_checker(student) else isinstance(student, SelfConsistency)
-        return student.depth > 0 and not is_its_control and not student.writes_proofs
+        return self.wants_control and student.depth > 0 and not is_its_control and not student.writes_proofs
 
 
 def automatic(student: Strategy, candidates: int, tune_solver: bool) -> list[tuple[str, int]]:
