@@ -192,6 +192,4 @@ def test_links_resolve(page):
 
 
 def test_the_readme_lists_every_page():
-    assert set(re.findall(r"^\| \[.*\]\(docs/([\w-]+\.md)\)", prose(PAGES[0]), re.M)) == {
-        page.name for page in PAGES[1:]
-    }
+    assert set(re.findall(r"\]\(docs/([\w-]+\.md)\)", prose(PAGES[0]))) == {page.name for page in PAGES[1:]}

@@ -17,8 +17,8 @@ from reflectune.evaluation.plots import drawing
 from reflectune.evaluation.statistics.intervals import PairedDifference, accuracy_interval
 from reflectune.modules.shipped import NAME as COMPILED
 
-# These ran under version 0.1.0, which believed every recalculation and held a fraction against a majority.
-RELEASED, VOTING = f"{COMPILED}, 0.1.0", f"{COMPILED}, voting, 0.1.0"
+# It ran under version 0.1.0, which believed every recalculation.
+VOTING = f"{COMPILED}, voting, 0.1.0"
 PUBLISHED = "cot, published"
 KEPT = outcomes.read()
 
@@ -42,10 +42,10 @@ class Scored(NamedTuple):
         return f"{100 * gain.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})".replace("-", "\N{MINUS SIGN}")
 
 
-def depths_of(program: str, rows: range, data: str = "gsm8k") -> list[Scored]:
+def depths_of(program: str, rows: range) -> list[Scored]:
     """Those that have every one of `rows`, the shallowest first."""
     deepest = load(COMPILED).depth if program == COMPILED else math.inf
-    kept = {depth: each for (*key, depth), each in KEPT.items() if key == [data, program] and each.keys() >= set(rows)}
+    kept = {depth: each for (*key, depth), each in KEPT.items() if key == ["gsm8k", program] and each.keys() >= set(rows)}
     return [Scored(program, depth, [kept[depth][row] for row in rows]) for depth in sorted(kept) if depth <= deepest]
 
 
@@ -74,9 +74,7 @@ def tables() -> Iterator[str]:
     rows = headline_rows()
     compiled, voting = depths_of(COMPILED, rows), depths_of(VOTING, rows)
     plain = [*depths_of("cot", rows), *depths_of(PUBLISHED, rows)]
-    released = depths_of(RELEASED, rows)
-    ends = [released[0], released[-1], compiled[0], compiled[-1]]
-    yield "\n".join(table([*plain, *voting[:1], *voting[2:], *ends], compiled[-1]))
+    yield "\n".join(table([*plain, *voting[2:], compiled[0], compiled[-1]], compiled[-1]))
 
     rows = range(300, 400)
     names = ("cot", PUBLISHED, "self-reflection", "maps", COMPILED)
@@ -84,11 +82,6 @@ def tables() -> Iterator[str]:
     with_key = [*depths_of("maps, oracle", rows), *depths_of("resample, oracle", rows)[1:]]
     if with_key:
         yield "\n".join(table(keyless + with_key))
-
-    rows = range(0, 5000, 50)
-    if symbolic := depths_of(RELEASED, rows, "symbolic"):
-        plain = [*depths_of("cot", rows, "symbolic"), *depths_of(PUBLISHED, rows, "symbolic")]
-        yield "\n".join(table([*plain, symbolic[0], symbolic[-1]], symbolic[-1]))
 
 
 def picture(rows: range) -> bytes:
