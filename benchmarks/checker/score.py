@@ -2,8 +2,8 @@
 
 Usage: uv run --with reasoning-gym python benchmarks/checker/score.py URL TASK SPLIT A..B ATTEMPTS PROGRAM...
 
-URL is that of a server of SmolLM3-3B. A PROGRAM is a name in `OURS`, a program's file, or a peer with its adapter, such
-as refine:chat. Every program has the same checker, and the same limit on a reply.
+URL is that of a server of SmolLM3-3B. A PROGRAM is a name in `OURS`, a program's file, or a peer with its module and
+adapter, such as refine:cot:chat. Every program has the same checker, and the same limit on a reply.
 """
 
 import sys
@@ -19,6 +19,7 @@ import reflectune  # isort: skip  It turns off the telemetry of DSPy and MLflow.
 import dspy
 import outcomes
 from dspy.utils.callback import BaseCallback
+from ideas import WORKING, OneCallLayer
 from tasks import TASKS, Task
 
 from reflectune.runtime.budget.usage import collect_responses, usage_of
@@ -29,8 +30,10 @@ OURS: dict[str, Callable[..., dspy.Module]] = {
     "resample": reflectune.Resample,
     "maps": partial(reflectune.MAPS, style="paper"),
     "maps-compact": partial(reflectune.MAPS, style="compact"),
+    **{kind: partial(OneCallLayer, kind=kind) for kind in WORKING},
 }
 PEERS = {"best-of-n": dspy.BestOfN, "refine": dspy.Refine}
+MODULES = {"cot": dspy.ChainOfThought, "predict": dspy.Predict}
 ADAPTERS = {"xml": dspy.XMLAdapter, "chat": dspy.ChatAdapter, "labelled": reflectune.MathAdapter}
 
 _writing = threading.Lock()
@@ -47,11 +50,11 @@ class Failures(BaseCallback):
 
 
 def program_for(name: str, task: Task, attempts: int) -> tuple[dspy.Module, dspy.Adapter | None]:
-    peer, _, adapter = name.partition(":")
-    if peer in PEERS:
+    if name.partition(":")[0] in PEERS:
+        peer, module, adapter = name.split(":")
         # Refine shows its adviser the score, which must be a number, and the source of the function that is wrapped.
         reward = wraps(task.checker)(lambda args, pred: task.checker(args, pred).score)
-        return PEERS[peer](dspy.ChainOfThought(task.signature), attempts, reward, 1.0), ADAPTERS[adapter]()
+        return PEERS[peer](MODULES[module](task.signature), attempts, reward, 1.0), ADAPTERS[adapter]()
     if name in OURS:
         return OURS[name](attempts - 1, reflectune.Reward(task.checker), signature=task.signature), None
     return reflectune.load(name, checker=task.checker).at_depth(attempts - 1), None
