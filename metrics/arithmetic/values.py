@@ -99,6 +99,7 @@ def read_decimal(text: str) -> Bounded:
         raise UnreadableError
     last_place = Fraction(1, 10 ** len(decimals))
     exact = int(whole + decimals) * last_place
-    if not decimals or (exact * 20).denominator == 1 or (len(decimals) == 1 and exact < 1):
+    round_step = Fraction(1, 2) if len(decimals) == 1 and exact > 1 else Fraction(1, 20)
+    if exact % round_step == 0:
         return Bounded.of(exact)
     return Bounded(exact, exact - last_place / 2, exact + last_place)
