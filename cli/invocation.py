@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -203,6 +203,8 @@ class Invocation:
         sizes = {name: len(rows) for name, rows in splits._asdict().items()}
         shared: dict[str, Any] = {"out": str(result.saved_as), "splits": sizes}
         shared["data"] = source_of((splits.test or splits.validation)[0])
+        shared["started_from"] = result.target.start_name
+        shared["recommendation"] = result.recommendation and asdict(result.recommendation)
         shared["program_digest"] = digest_of(result.program)
         shared["registered_as"] = self.registered and self.registered.uri
         shared |= {"best_trial": result.best_number, "run_id": result.run_id, "model_uri": result.model_uri}

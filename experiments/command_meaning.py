@@ -83,9 +83,13 @@ def _drop_repeated_effort(options: dict[str, Any], programs: list[dspy.Module]) 
     """An effort sets a compile's sizes, and may lower a named program's depth."""
     if "effort" not in options:
         return
-    from ..optimizers.effort import effort_named  # Optuna loads with it, which other commands do not need.
+    from ..optimizers.effort import (  # Optuna loads with it, which other commands do not need.
+        effort_named,
+        program_effort,
+    )
 
-    sizes = asdict(effort_named(options["effort"], is_local(dspy.settings.lm.model)))
+    named = effort_named if isinstance(programs[0], ProofAutoGrader) else program_effort
+    sizes = asdict(named(options["effort"], is_local(dspy.settings.lm.model)))
     depth = sizes.pop("depth")
     for name, size in sizes.items():
         if options.get(name) == size:
@@ -224,7 +228,7 @@ def _unordered(values: Iterable[Any]) -> list[Any]:
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("file", "judge", "data_dir"), _file),
+    **dict.fromkeys(("file", "judge", "data_dir", "val_data", "test_data"), _file),
     **dict.fromkeys(("question", "solution"), str.strip),
     **dict.fromkeys(("question_column", "answer_column", "response_column"), lambda name: key_of(name) or name),
     **dict.fromkeys(("kind", "only", "without"), _names),

@@ -252,4 +252,5 @@ def _log_outcome(run: Run, result: CompileResult) -> None:
     title = f"Kept {program_label(result.program)}, {where}"
     target.log_result(run, result.program, scores, split, title=title, findings=findings)
     for name, each in result.test.items():
-        run.log(metrics=target.headline(name, each))
+        if name != result.kept:
+            run.log(metrics=target.headline(name, each))

@@ -27,8 +27,9 @@ class Effort:
         return self.train_size, self.val_size, self.test_size
 
 
+# A test of far fewer than 200 problems seldom shows a gain of the usual size, however good the search was.
 _HOSTED = {
-    "quick": Effort(40, 40, 60, trials=12),
+    "quick": Effort(40, 40, 200, trials=12),
     "standard": Effort(100, 100, 200, trials=32),
     "thorough": Effort(200, 300, 300, trials=64),
 }
@@ -42,17 +43,12 @@ _SLOW_CPU_QUICK = replace(_EMBEDDED["quick"], train_size=6, val_size=6, test_siz
 # A program's first compile is sized to end within minutes. A test that small could show nothing, so it has none.
 _DEMONSTRATION = replace(_EMBEDDED["quick"], val_size=8, test_size=0, depth=1, trials=2, is_demonstration=True)
 _SLOW_CPU_DEMONSTRATION = replace(_DEMONSTRATION, val_size=4)
-# Fewer test problems than this seldom show a gain of the usual size.
-HOSTED_TEST_SIZE = 200
 
 
-def program_effort(name: str, embedded: bool, limit: int | None = None) -> Effort:
-    """A hosted model is tested on all of the test split, up to `HOSTED_TEST_SIZE` or what a `limit` in all leaves."""
-    effort = effort_named(name, embedded)
-    if embedded:
-        return effort if name != "quick" else _SLOW_CPU_DEMONSTRATION if is_slow_cpu() else _DEMONSTRATION
-    room = HOSTED_TEST_SIZE if limit is None else limit - effort.train_size - effort.val_size
-    return replace(effort, test_size=max(effort.test_size, min(room, HOSTED_TEST_SIZE)))
+def program_effort(name: str, embedded: bool) -> Effort:
+    if name == "quick" and embedded:
+        return _SLOW_CPU_DEMONSTRATION if is_slow_cpu() else _DEMONSTRATION
+    return effort_named(name, embedded)
 
 
 def effort_named(name: str, embedded: bool) -> Effort:

@@ -145,9 +145,7 @@ class CompileResult:
         if self.stopped or not (self.test or target.start_name):
             return None
         if not self.test:
-            reason = (
-                f"The new {noun} was not tested, so nothing shows that it is better. Add --test-size."
-            )
+            reason = f"The new {noun} was not tested, so nothing shows that it is better. Add --test-size."
             return Recommendation(False, f"Keep {target.start_name}.", reason)
         names = self.test_names
 

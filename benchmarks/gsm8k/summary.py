@@ -45,7 +45,8 @@ class Scored(NamedTuple):
 def depths_of(program: str, rows: range) -> list[Scored]:
     """Those that have every one of `rows`, the shallowest first."""
     deepest = load(COMPILED).depth if program == COMPILED else math.inf
-    kept = {depth: each for (*key, depth), each in KEPT.items() if key == ["gsm8k", program] and each.keys() >= set(rows)}
+    depths = {depth: each for (*key, depth), each in KEPT.items() if key == ["gsm8k", program]}
+    kept = {depth: each for depth, each in depths.items() if each.keys() >= set(rows)}
     return [Scored(program, depth, [kept[depth][row] for row in rows]) for depth in sorted(kept) if depth <= deepest]
 
 

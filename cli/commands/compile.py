@@ -1,9 +1,10 @@
 """`reflectune compile`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from ...modules.model_choice import ModelChoice
     from ...modules.program_choice import ProgramChoice
     from ...modules.strategy import Strategy
+    from ...optimizers.effort import Effort
 
 # On a replay, the default program is a vote of this many, or of as many as were recorded.
 _REPLAYED_VOTES = 16
@@ -70,18 +72,17 @@ def compile(
     """Tune a program for your model, and save it. Tunes its prompts and depth, and scores it on held-out problems."""
     if proof_judge.is_meant(program, data):
         run.refuse(["register", *names_in(SavingOptions)], "{} is for programs, and this is a judge. Leave it out.")
-        return proof_judge.compile(out, program, data, search, run)
+        return proof_judge.compile(out, program, data, search, run, **vars(files))
 
     from ...evaluation.default_metric import metric_for
     from ...evaluation.grader_choice import grader_figures
+    from ...modules.files.sources import name_of
     from ...modules.model_choice import numbered
     from ...optimizers.calibration.calibrating import Abstention
     from ...optimizers.compile import tune
     from ...optimizers.config import CompileConfig, optimizers_in
     from ...optimizers.costs import Cost
-    from ...optimizers.effort import program_effort
     from ...optimizers.targets.program import ProgramTarget
-    from ...runtime.local.catalog import is_local
     from ...runtime.outputs import Output
     from ...runtime.progress import notify
     from ...runtime.replay import is_replay
@@ -91,6 +92,7 @@ def compile(
     from ..render import demonstration
     from ..render.scores import print_grader
 
+    run.require_registry(register)
     is_replayed = is_replay(run.model.lm or "")
     if is_replayed and not {"program", "style", "role_lm"} & run.given():  # A recording cannot reflect.
         name = "resample" if program.gate or program.gate_samples else "self-consistency"
@@ -108,13 +110,7 @@ def compile(
     models = run.models().with_others(teacher=search.teacher or None, **layer_lms)
     with run.running(grader.among(models), student) as others:
         metric = grader.open(others, [student])
-        effort = program_effort(search.effort, is_local(student.active_lm().model), data.limit)
-        if files.test_data and not effort.test_size:
-            effort = replace(effort, test_size=effort.val_size)
-        is_free = all(is_replay(lm.model) for lm in [*student.role_lms().values(), *others.values()])
-        if is_free and "effort" not in run.given():
-            effort = replace(effort, train_size=_REPLAYED_ROWS, val_size=_REPLAYED_ROWS, test_size=_REPLAYED_ROWS)
-        size = search.sizes.applied_to(effort)
+        size = search.sizes.applied_to(_effort(search.effort, student, others.values(), files, run))
         if choice.depth is None and choice.is_named and size.depth is not None:
             student = student.at_depth(min(student.depth, size.depth))
         config = CompileConfig(
@@ -135,7 +131,7 @@ def compile(
         draw = partial(source.splits, rows=data.row_range, limit=data.limit, tuned_on=student.tuned_on, **vars(files))
         drawn, abstention = abstention.with_splits(draw, size.sizes) if abstention else (draw(size.sizes), None)
         target = ProgramTarget(student, replace(config, abstention=abstention), _as_saved(choice, models))
-        target.start_name = Path(choice.source).name if choice.is_file else None
+        target.start_name = name_of(choice.source) if choice.is_file else None
         splits = target.held_apart(drawn)
         is_demonstration = size.is_demonstration and search.sizes.val_size is None
         # On so few problems a control would show nothing.
@@ -157,6 +153,7 @@ def compile(
         elif search.sizes.tune_solver is None and not config.tune_solver:
             notify("At this effort the solver's exemplars stay fixed. Add --tune-solver to search them too.")
         result = run.compile(target, splits, output)
+    run.register(result, register)
 
     if run.as_json:
         run.print_compile_json(
@@ -172,6 +169,18 @@ def compile(
         if is_demonstration:
             demonstration.print_next_steps()
     return run.end(output)
+
+
+def _effort(name: str, student: "Strategy", others: Iterable[Any], files: SplitFiles, run: Invocation) -> "Effort":
+    """`others` are the models that are no part of the student."""
+    from ...optimizers.effort import program_effort
+    from ...runtime.local.catalog import is_local
+    from ...runtime.replay import is_replay
+
+    effort = program_effort(name, is_local(student.active_lm().model))
+    if "effort" not in run.given() and all(is_replay(lm.model) for lm in [*student.role_lms().values(), *others]):
+        return replace(effort, train_size=_REPLAYED_ROWS, val_size=_REPLAYED_ROWS, test_size=_REPLAYED_ROWS)
+    return replace(effort, test_size=effort.val_size) if files.test_data and not effort.test_size else effort
 
 
 def _as_saved(choice: "ProgramChoice", models: "ModelChoice") -> "Strategy | None":

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 from ...runtime.errors import InputError
 from ..invocation import Invocation
-from ..options.groups import BudgetOptions, DataOptions, GeneralOptions, ProgramOptions, SearchOptions, names_in
+from ..options.groups import (
+    LOGGING,
+    BudgetOptions,
+    DataOptions,
+    GeneralOptions,
+    ProgramOptions,
+    SearchOptions,
+    names_in,
+)
 from ..render.terminal import say
 
 if TYPE_CHECKING:
@@ -18,7 +26,7 @@ NAME, BENCHMARK = "proof-grader", "imo-gradingbench"
 
 _SHARED = {
     *("program", "data", "data_dir", "question_column", "answer_column", "sheet", "rows", "limit"),
-    *("lm", "api_base", "lm_option", "seed", "fresh", "concurrency", "storage", "experiment"),
+    *("lm", "api_base", "lm_option", "seed", "fresh", "concurrency", "storage", *LOGGING),
     *names_in(BudgetOptions, GeneralOptions),
 }
 _TUNING = {"out", "optimizer", "teacher", "effort", "train_size", "val_size", "test_size", "trials", "max_exemplars"}
@@ -48,15 +56,20 @@ def evaluate(program: ProgramOptions, data: DataOptions, run: Invocation) -> Non
     return run.end()
 
 
-def compile(out: Path, program: ProgramOptions, data: DataOptions, search: SearchOptions, run: Invocation) -> None:
+def compile(
+    out: Path, program: ProgramOptions, data: DataOptions, search: SearchOptions, run: Invocation, **files: Path | None
+) -> None:
+    """`files` are `val_data` and `test_data`."""
+    from ...modules.files.sources import name_of
     from ...optimizers.config import CompileConfig, optimizers_in
     from ...optimizers.effort import effort_named
     from ...optimizers.targets.judge import JudgeTarget
     from ...runtime.local.catalog import is_local
     from ...runtime.outputs import Output
+    from ..render.compile import print_decision, print_recommendation
     from ..render.proof_judge import compile_document, print_compile
 
-    student, source = _judge_and_proofs(program, data, run, _TUNING)
+    student, source = _judge_and_proofs(program, data, run, {*_TUNING, *files})
     optimizer = "reflection" if search.optimizer is None or search.optimizer == "auto" else search.optimizer
     if search.sizes.max_exemplars is not None and set(optimizers_in(optimizer)) == {"gepa"}:
         raise InputError("gepa tunes only instructions, so --max-exemplars has no effect. Leave it out.")
@@ -74,18 +87,23 @@ def compile(out: Path, program: ProgramOptions, data: DataOptions, search: Searc
             concurrency=run.options.concurrency,
         )
         target = JudgeTarget(student, config)
-        splits = target.held_apart(source.splits(size.sizes, rows=data.row_range, limit=data.limit))
+        target.start_name = name_of(program.program) if _is_a_judges_file(program.program) else None
+        drawn = source.splits(size.sizes, rows=data.row_range, limit=data.limit, tuned_on=student.tuned_on, **files)
+        splits = target.held_apart(drawn)
         if run.dry_run:
             return run.print_estimate(target.estimate(splits))
-        output = Output(out, [data.data, run.general.config], source=program.program, holds_program=True)
+        inputs = [data.data, *files.values(), run.general.config]
+        output = Output(out, inputs, source=program.program, holds_program=True)
         result = run.compile(target, splits, output)
 
     if run.as_json:
         run.print_compile_json(result, splits, compile_document(result))
     else:
+        print_recommendation(result)
         print_compile(result)
         run.print_footer(result.paid, result.run_id)
         say(f"Saved the judge to {result.saved_as}.")
+        print_decision(result)
     return run.end(output)
 
 

@@ -10,7 +10,7 @@ from ...runtime.errors import InputError
 from ...runtime.option_text import parse_perspectives
 from ..invocation import Invocation
 from ..options.declaration import Command
-from ..options.groups import TABLE_OPTIONS, WORKERS, DataOptions, EffortOptions, GradingOptions, given
+from ..options.groups import LOGGING, TABLE_OPTIONS, WORKERS, DataOptions, EffortOptions, GradingOptions, given
 from ..render import verify as render
 from ..render.terminal import say
 
@@ -86,7 +86,7 @@ def verify(
     if (question, solution).count(None) != (0 if data is None else 2):
         raise InputError('Give either a question and its solution, as in verify "QUESTION" "SOLUTION", or --data NAME.')
     if data is None:
-        for_data = ["tune", "data_dir", "limit", "concurrency", "experiment", *_FOR_SCORING]
+        for_data = ["tune", "data_dir", "limit", "concurrency", *LOGGING, *_FOR_SCORING]
         run.refuse(for_data, "{} applies to labelled solutions. Leave it out, or use --data NAME.")
     if tune:
         run.refuse(
@@ -147,10 +147,12 @@ def _measure(
 def _compile(
     options: VerifierOptions, data: DataOptions, sizes: EffortOptions, out: Path, job: dict[str, Any], run: Invocation
 ) -> None:
+    from ...modules.files.sources import name_of
     from ...optimizers.config import CompileConfig
     from ...optimizers.effort import Effort
     from ...optimizers.targets.verifier import OPTIMIZER, VerifierTarget
     from ...runtime.outputs import Output
+    from ..render.compile import print_decision, print_recommendation
 
     output = Output(out, [run.general.config], source=options.program, holds_program=True)
     size = sizes.applied_to(Effort(40, 40, 60, trials=8, max_exemplars=4))
@@ -159,14 +161,18 @@ def _compile(
     verifier = options.build()
     with run.running(run.models(), verifier):
         target = VerifierTarget(verifier, config)
-        splits = target.held_apart(data.choice(run.seed).splits(size.sizes, limit=data.limit))
+        target.start_name = None if options.program == verifier.name else name_of(options.program)
+        drawn = data.choice(run.seed).splits(size.sizes, limit=data.limit, tuned_on=verifier.tuned_on)
+        splits = target.held_apart(drawn)
         if run.dry_run:
             return run.print_estimate(target.estimate(splits))
         result = run.compile(target, splits, output)
     if run.as_json:
         run.print_compile_json(result, splits, render.compiled_document(result))
     else:
+        print_recommendation(result)
         render.print_compiled(result)
         run.print_footer(result.paid, result.run_id, result.model_uri)
         say(f'Saved {result.saved_as}. Try: reflectune verify "QUESTION" "SOLUTION" --program {result.saved_as}')
+        print_decision(result)
     return run.end(output)

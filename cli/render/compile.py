@@ -3,7 +3,6 @@
 import os
 import shlex
 import subprocess
-from dataclasses import asdict
 from typing import Any
 
 from ...data.problems import source_of
@@ -19,9 +18,13 @@ from .scores import print_checker_notice, print_confidence, print_points, print_
 from .terminal import counted, label_of, say, say_wrapped
 
 
-def print_result(result: CompileResult) -> None:
+def print_recommendation(result: CompileResult) -> None:
     if recommendation := result.recommendation:
         say_wrapped(f"{recommendation}\n")
+
+
+def print_result(result: CompileResult) -> None:
+    print_recommendation(result)
     if not result.is_tested:
         _print_search(result)
         print_checker_notice([result.best.result])
@@ -126,8 +129,6 @@ def document(result: CompileResult) -> dict[str, Any]:
         "depth": result.program.depth,
         "oracle": result.tuned.uses_oracle,
         "kept": result.kept,
-        "started_from": result.target.start_name,
-        "recommendation": result.recommendation and asdict(result.recommendation),
         "harvest": result.harvest,
         "searches": [{**each.figures(), "paid_calls": each.paid.calls, "notes": each.notes} for each in result.reports],
         "trials": [

@@ -27,6 +27,11 @@ def is_registered(source: str | PathLike[str]) -> bool:
     return fspath(source).startswith(REGISTRY_PREFIX)
 
 
+def name_of(source: str) -> str:
+    """What a saved program is called in a sentence."""
+    return source if is_registered(source) else Path(source).name
+
+
 def short_name(source: str) -> str:
     """A file's stem, or a registered model's name without its alias or version."""
     return re.split("[@/]", source.removeprefix(REGISTRY_PREFIX))[0] if is_registered(source) else Path(source).stem

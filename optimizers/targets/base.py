@@ -111,7 +111,8 @@ class Target(Ranking, ABC):
         return {"untuned": self.student}
 
     def headline(self, name: str, result: Evaluation) -> dict[str, float]:
-        """The metrics that the compile's own run has for the validation split, or for a program in the test."""
+        """The metrics that the compile's own run has for the validation split, or for a rival in the test."""
+        name = name if name == "validation" else f"versus_{name}"  # MLflow lists metrics by name, so these come last.
         score = {f"{name}_score": result.score} if result.grader.gives_points else {}
         return {f"{name}_accuracy": result.accuracy, **score}
 

@@ -7,7 +7,6 @@ import pytest
 from support import learner, reply_as, sums, write_problems
 
 import reflectune
-from reflectune.optimizers.effort import program_effort
 
 SIZES = ("--train-size", 2, "--val-size", 8, "--trials", 1)
 
@@ -107,12 +106,11 @@ def test_a_control_that_does_better_is_recommended(compile_with, server):
     assert prose(compile_with("--depth", 1, "--gate", "none")).startswith("Use plain voting. The tuned program scores")
 
 
-@pytest.mark.parametrize(
-    ("effort", "limit", "tested"),
-    [("quick", None, 200), ("quick", 1000, 200), ("quick", 180, 100), ("quick", 30, 60), ("thorough", None, 300)],
-)
-def test_a_hosted_test_takes_the_rows_that_would_be_idle(effort, limit, tested):
-    assert program_effort(effort, embedded=False, limit=limit).test_size == tested
+def test_a_hosted_test_takes_the_rows_that_would_be_idle(cli, server):
+    write_problems(Path("sums.jsonl"), sums(1, 301))
+    whole = len(reflectune.load_problems("sums.jsonl", "test"))
+    result = cli("compile", "--data", "sums.jsonl", "--program", "cot", *SIZES, *server.flags, "--json").json
+    assert result["splits"]["test"] == whole > 60
 
 
 def test_the_demonstration_shows_a_retry_and_spends_nothing_on_a_test(cli, server, monkeypatch):
