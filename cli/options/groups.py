@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from ...optimizers.effort import Effort
 
 Repeated = list[str] | None
-CostUnit = Annotated[str, Option(metavar="UNIT", help="What cheaper means: tokens, completion_tokens, calls or usd.")]
+_COST_HELP = "What cheaper means: usd (the default if every model has a price), tokens, completion_tokens or calls."
+CostUnit = Annotated[str, Option(metavar="UNIT", help=_COST_HELP, show_default=False)]
 QuestionTemplate = Annotated[
     str | None, Option("--question", metavar="TEMPLATE", help='Joins columns, as in "{body} {question}".')
 ]

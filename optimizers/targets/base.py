@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import dspy
@@ -9,6 +10,7 @@ import dspy
 from ...data.problems import Problem, digests
 from ...data.splits import Splits, apart, distinct
 from ...evaluation.estimates.dry_run import Estimate
+from ...evaluation.inspection import models_of
 from ...evaluation.records import Evaluation
 from ...evaluation.runner import Runner
 from ...runtime import progress
@@ -45,7 +47,8 @@ class Target(Ranking, ABC):
     start_name: str | None = None
 
     def __init__(self, student: dspy.Module, config: CompileConfig) -> None:
-        self.student, self.config = student, config
+        models = [*models_of(student), *config.layer_lms]
+        self.student, self.config = student, replace(config, cost=config.cost.among(models))
 
     @abstractmethod
     def checked(self, rows: Iterable[Problem], name: str) -> list[Problem]:

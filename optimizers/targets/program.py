@@ -64,13 +64,12 @@ class ProgramTarget(Target):
         self._deepest = student.depth
         if config.layer_lms:
             escalation.SEARCH.require_suitable(student)
-        config = replace(config, cost=config.cost.among([*models_of(student), *config.layer_lms]))
         student, config = fitted_to_replays(student, config)
         super().__init__(student, config)
         self.harvest_counts = () if isinstance(student, Pipeline) else ("fixed", "kept")
         self.runner, self.depths = Runner(config.metric, config.concurrency), range(student.depth + 1)
         models = [*models_of(student), *config.layer_lms]
-        config.cost.require_known(models)
+        self.config.cost.require_known(models)
         for lm in [*models, *filter(None, [config.teacher]), *judges_of(config.metric)]:
             require_metered(lm)
         for name, search in SEARCHES.items():
