@@ -21,7 +21,7 @@ from .files.program_file import code_of, is_self_contained, load_judge, load_sol
 from .files.sources import is_registered, read_program
 from .gates.basic import Gate
 from .gates.registry import with_options
-from .gates.reward import FunctionGate, Reward
+from .gates.reward import FunctionGate, Reward, gate_of
 from .pipeline import Pipeline, as_strategy
 from .strategies.prover import for_proofs
 from .strategies.registry import STRATEGIES
@@ -105,7 +105,9 @@ class ProgramChoice:
 
     def has_checker(self, started: dspy.Module) -> bool:
         gate = getattr(started, "gate", None)
-        return bool(reference_in(self.gate)) or (isinstance(gate, Reward) and self.gate in (None, gate.name))
+        if reference_in(self.gate):
+            return isinstance(gate_named(str(self.gate)), Reward)
+        return isinstance(gate, Reward) and self.gate in (None, gate.name)
 
     def flags_to_load(self, compiled: Strategy) -> dict[str, str]:
         """The flags that give its code to the file of a program that was compiled from this choice."""
@@ -218,7 +220,7 @@ def gate_named(text: str, old: Gate | None = None) -> Gate:
         return old
     if isinstance(found, type) or not callable(found):
         raise InputError(f"--gate {text} must be a function of (args, pred), or a Reward; got {shown(found)}.")
-    return Reward(found)
+    return gate_of(found)
 
 
 def declares_task(program: dspy.Module) -> bool:

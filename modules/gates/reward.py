@@ -119,7 +119,7 @@ class Custom(FunctionGate):
 
     def __post_init__(self) -> None:
         require_callable("The gate function", self.function, "question", "attempts")
-        if _takes_a_prediction(self.function):
+        if _second_parameter(self.function) in ("pred", "prediction"):
             raise InputError(
                 f"A gate function takes the question and the attempts, and {name_of(self.function)} takes a "
                 f"prediction. For a reward function, write gate=Reward({name_of(self.function)})."
@@ -140,10 +140,15 @@ def _is_number(value: object) -> bool:
     return isinstance(value, numbers.Real) and math.isfinite(value)
 
 
-def _takes_a_prediction(function: Callable[..., object]) -> bool:
-    with suppress(ValueError, TypeError):  # A built-in callable may have no signature.
-        return list(inspect.signature(function).parameters)[1:2] in (["pred"], ["prediction"])
-    return False
+def gate_of(function: Callable[..., Any]) -> FunctionGate:
+    """A function is a checker, unless it is written to take the attempts."""
+    return Custom(function) if _second_parameter(function) == "attempts" else Reward(function)
+
+
+def _second_parameter(function: Callable[..., object]) -> str | None:
+    with suppress(ValueError, TypeError, IndexError):  # A built-in callable may have no signature.
+        return list(inspect.signature(function).parameters)[1]
+    return None
 
 
 def name_of(function: object) -> str:

@@ -53,9 +53,15 @@ class CustomStrategy(AnyTaskStrategy):
         if type(self).retry is CustomStrategy.retry:
             raise InputError(f"{type(self).__name__} has no layer. Define retry(self, question, attempts, ask).")
         super().__init__(signature, module, same_answer, zero_shot)
-        values = {"depth": depth, "gate": gate, "recalculate": recalculate, **settings}
+        values = {"depth": depth, "gate": gate, "recalculate": recalculate, "stop": None, **settings}
+        self._has_own_stop = "stop" in settings
         self.settings = StrategySettings(self.name, dict.fromkeys(settings, _plain), **values)
         self._require_fit_for_task()
+
+    @property
+    def can_stop(self) -> bool:
+        """A setting of the user's own that is named `stop` is no stopping rule."""
+        return super().can_stop and not self._has_own_stop
 
     def retry(self, question: str, attempts: Sequence[Attempt], ask: Callable[..., dspy.Prediction]) -> dspy.Prediction:
         """One layer: a prediction with a new `solution` and `answer`. The gate has refused all of `attempts`.

@@ -21,6 +21,9 @@ def fits(args, pred):
     is_right = int(pred.answer) == number_in(args["question"]) + 1000
     return dspy.Prediction(score=1 if is_right else 0.5, feedback="Add 1000.")
 
+def is_large(question, attempts):
+    return int(attempts[-1].answer) > 1000
+
 def weighed(example, pred):
     return float(example.weight) * (pred.answer == example.answer)
 
@@ -84,6 +87,7 @@ def test_a_file_runs_once_and_its_metric_reads_the_other_columns(run):
     [
         ("--program own_task.py:plain", 0.5),
         ("--program own_task.py:Two --depth 0", 0.5),
+        ("--program resample --gate own_task.py:is_large", 1),
         ("--program own_task.py:program", 1),
         ("--program own_task.py:program --program-option gate.threshold=0.5", 0.5),
         ("--program resample --module own_task.py:plain --gate own_task.py:strict", 1),

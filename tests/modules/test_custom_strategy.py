@@ -188,3 +188,19 @@ def test_a_mistaken_class_is_refused_at_once():
         CustomStrategy()
     with pytest.raises(InputError, match="hints must be a number"):
         Hinted(hints=[1])
+
+
+def test_a_stopping_rule_can_be_tuned_for_it():
+    tuned = ReflectionTuner(optimizer="stopping", trials=3, within=1).compile(
+        Hinted(), trainset=sums(1, 5), valset=sums(5, 9)
+    )
+    assert evaluate(tuned, sums(9, 11)).accuracy == 1
+
+
+def test_its_own_setting_named_stop_is_no_stopping_rule():
+    class Stopped(Hinted):
+        def __init__(self):
+            CustomStrategy.__init__(self, 1, "agreement", hints=1, stop="###")
+            self.hinter, self.answerer = Hinted().hinter, Hinted().answerer
+
+    assert Stopped()(question=QUESTION).answer == "1007"
