@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ...evaluation.estimates.dry_run import Estimate, estimate_pass
 from ...evaluation.inspection import models_of
 from ...modules.strategy import Strategy
 from ..controls import resampling_for, voting_for
-from ..estimates import dearness, estimate_control, estimate_judge
+from ..estimates import beyond, dearness, estimate_control, estimate_judge, estimate_opening
 from ..racing import checkpoints
 from ..study.naming import identity_of
 from .grid import Setting
@@ -34,21 +35,23 @@ def estimate_sweep(sweeper: Sweeper) -> dict[str, Estimate]:
         ends = [each.program.at_depth(sweeper.depths_of(each)[-1]) for each in dict.fromkeys([alike[0], alike[-1]])]
         estimates = [estimate_pass(program, problems) for program in ends]
         dearest = max(estimates, key=dearness)
-        passes += [Estimate(estimates[0].low, dearest.high)] * len(alike)
+        passes += [replace(dearest, low=estimates[0].low)] * len(alike)
         if sweeper.has_control(alike[0]) and ends[0].depth:
             control = estimate_control(resampling_for(ends[estimates.index(dearest)]), dearest, problems, cost)
             for name in (identity_of(resampling_for(each.program)) for each in alike):
                 controls[name] = max(control, controls.get(name, control), key=dearness)
 
     def at_most(estimates: Iterable[Estimate]) -> Estimate:
-        return sum(sorted(estimates, key=dearness)[-sweeper.trials :], Estimate()).scaled(0, 1)
+        return sum(sorted(estimates, key=dearness)[-sweeper.trials :], Estimate()).scaled(0, 1, 1)
 
     # The first setting runs in full. Of the rest, only first attempts on another solver are sure to be new.
     solvers = {_solver_of(alike[0].program): alike[0].program.at_depth(0) for alike in kinds.values()}
     least = next(checkpoints(len(problems))) / len(problems) if sweeper.plan.race else 1
     others = list(solvers.values())[1:] if sweeper.trials == len(settings) else []
     low = sum((estimate_pass(program, problems).scaled(least, 0) for program in others), passes[0]).low
-    parts = {"settings": Estimate(low, at_most(passes).high)}
+    repeats = max(min(sweeper.trials, len(settings)) - len(solvers), 0)  # Of a solver whose calls are stored by then.
+    shared = estimate_opening(settings[0].program, problems).scaled(0, 0, repeats)
+    parts = {"settings": replace(beyond(at_most(passes), shared), low=low)}
     verdicts = sweeper.trials * max(len(sweeper.depths_of(each)) for each in settings) * len(problems)
     if controls:
         parts["controls"] = at_most(controls.values())
