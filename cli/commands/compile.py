@@ -128,7 +128,8 @@ def compile(
             [others[key] for key in layer_lms],
         )
         abstention = Abstention.of(search.max_error, search.calibration_size)
-        draw = partial(source.splits, rows=data.row_range, limit=data.limit, tuned_on=student.tuned_on, **vars(files))
+        draw = partial(source.splits, rows=data.row_range, limit=data.limit, tuned_on=student.tuned_on)
+        draw = partial(draw, val_data=files.val_data, test_data=files.test_data)
         drawn, abstention = abstention.with_splits(draw, size.sizes) if abstention else (draw(size.sizes), None)
         target = ProgramTarget(student, replace(config, abstention=abstention), _as_saved(choice, models))
         target.start_name = name_of(choice.source) if choice.is_file else None
@@ -192,7 +193,7 @@ def _as_saved(choice: "ProgramChoice", models: "ModelChoice") -> "Strategy | Non
     # The oracle would be no fair rival to another gate, and a checker that is replaced may not be at hand.
     started = choice.start()
     keeps_new_gate = started.uses_oracle or isinstance(started.gate, FunctionGate)
-    settings = {"gate_samples": None, "depth": None, "style": None, "zero_shot": False, "options": {}}
-    saved: Strategy = replace(choice, gate=choice.gate if keeps_new_gate else None, **settings).finish(started)
+    unchanged = replace(choice, gate_samples=None, depth=None, style=None, zero_shot=False, options={})
+    saved: Strategy = replace(unchanged, gate=choice.gate if keeps_new_gate else None).finish(started)
     models.open_for(saved)
     return saved
