@@ -1,25 +1,89 @@
-"""Prints each program's accuracy and tokens from `outcomes.csv`, by the attempts that it may make. No model is called.
+"""Prints accuracy against tokens from `outcomes.csv`, and each program's lead over the peers. No model is called.
 
-Usage: python benchmarks/checker/summary.py
+Usage: python benchmarks/checker/summary.py TASK SPLIT [PICTURE.png]
+
+A lead is at equal tokens or less. Its rival is the most accurate peer, where each may make the fewest attempts that
+cost at least as much. A program gets no lead if some peer was not run that far.
 """
 
+import sys
+from collections.abc import Sequence
 from itertools import count, groupby
+from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 import outcomes
 
+from reflectune.evaluation.plots import drawing
+from reflectune.evaluation.statistics.intervals import PairedDifference
 
-def main() -> None:
-    print("| Task | Split | Program | Attempts | Passed | Tokens a problem |\n|---|---|---|---|---|---|")
-    for (task, split, program), group in groupby(outcomes.read().values(), key=lambda each: each[:3]):
-        rows = list(group)
-        for attempts in count(1):
-            found = [at for each in rows if (at := each.at(attempts))]
-            if len(found) < len(rows) or attempts > max(len(each.tokens) for each in rows):
-                break
-            passed, tokens = zip(*found, strict=True)
-            print(f"| {task} | {split} | {program} | {attempts} | {sum(passed)}/{len(rows)} | {fmean(tokens):,.0f} |")
+
+class Point(NamedTuple):
+    """A program that may make so many `attempts`. `passed` is by row, and `tokens` is the mean."""
+
+    program: str
+    attempts: int
+    passed: dict[int, bool]
+    tokens: float
+
+    @property
+    def accuracy(self) -> float:
+        return fmean(self.passed.values())
+
+
+def curve_of(rows: Sequence[outcomes.Outcome]) -> list[Point]:
+    points = []
+    for attempts in count(1):
+        found = {each.row: at for each in rows if (at := each.at(attempts))}
+        if len(found) < len(rows) or attempts > max(len(each.tokens) for each in rows):
+            break
+        passed = {row: at[0] for row, at in found.items()}
+        points.append(Point(rows[0].program, attempts, passed, fmean(at[1] for at in found.values())))
+    return points
+
+
+def is_peer(program: str) -> bool:
+    return ":" in program
+
+
+def lead_of(point: Point, peers: Sequence[list[Point]]) -> str:
+    rivals = [
+        next((each for each in curve if each.tokens >= point.tokens or each.accuracy == 1), None) for curve in peers
+    ]
+    matched = [each for each in rivals if each and each.passed.keys() == point.passed.keys()]
+    if is_peer(point.program) or not peers or len(matched) < len(peers):
+        return ""
+    rival = max(matched, key=lambda each: each.accuracy)
+    lead = PairedDifference.of_independent([passed - rival.passed[row] for row, passed in point.passed.items()])
+    low, high = (f"{100 * end:+.0f}" for end in lead.interval)
+    return f"{100 * lead.difference:+.0f} ({low} to {high}) over `{rival.program}` with {rival.attempts}"
+
+
+def picture(curves: Sequence[list[Point]], title: str) -> bytes:
+    figure, key = drawing.new_figure(drawing.WIDE, 4.8), {}
+    axes = drawing.new_axes(figure, 1, 1, 1)
+    for curve in curves:
+        name, scores = curve[0].program, [100 * each.accuracy for each in curve]
+        [key[name]] = axes.plot([each.tokens for each in curve], scores, "o--" if is_peer(name) else "o-")
+    axes.set_title(title, loc="left", **drawing.PLAIN)
+    axes.set_xlabel("Prompt and reply tokens for each problem", **drawing.PLAIN)
+    axes.set_ylabel("Percent that pass the checker", **drawing.PLAIN)
+    drawing.add_key(figure, key, columns=3)
+    return drawing.to_bytes(figure, "png")
+
+
+def main(task: str, split: str, path: str | None = None) -> None:
+    chosen = [each for each in outcomes.read().values() if (each.task, each.split) == (task, split)]
+    curves = [curve_of(list(rows)) for _, rows in groupby(chosen, key=lambda each: each.program)]
+    peers = [curve for curve in curves if is_peer(curve[0].program)]
+    print("| Program | Attempts | Passed | Tokens | Lead in points |\n|---|---|---|---|---|")
+    for point in (point for curve in curves for point in curve):
+        passed = f"{sum(point.passed.values())}/{len(point.passed)}"
+        print(f"| `{point.program}` | {point.attempts} | {passed} | {point.tokens:,.0f} | {lead_of(point, peers)} |")
+    if path:
+        Path(path).write_bytes(picture(curves, f"SmolLM3-3B on {task}: {split} problems"))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -38,7 +38,6 @@ _FOR_SCORING = names_in(ProgramOptions, DataOptions, GradingOptions, ModelOption
     [
         "compare old.json new.json --data problems.jsonl --require no-worse",
         "compare 3f9a1c2e latest",
-        "compare --table scores.csv --plot ranks.svg",
     ],
     without=(*WORKERS, "program", "run_name"),
 )

@@ -59,8 +59,8 @@ def test_test_problems_are_first_asked_after_the_program_is_chosen(cli, server, 
 
 def test_compile_defaults_to_generated_problems_and_a_gate_without_the_key(cli, server, tmp_path):
     server.script = lambda asked: "Answer: 1"
-    result = cli("compile", *server.flags, "--json").json
-    assert (result["splits"], result["oracle"]) == ({"train": 40, "validation": 40, "test": 60}, False)
+    result = cli("compile", *server.flags, "--trials", 2, "--json").json
+    assert (result["splits"], result["oracle"]) == ({"train": 40, "validation": 40, "test": 200}, False)
     assert json.loads((tmp_path / "program.json").read_text())["settings"]["gate"]["name"] == "agreement"
 
 

@@ -124,7 +124,8 @@ def test_a_stopped_compile_leaves_its_own_input_as_it_was(cli, server, data, tmp
     assert (stopped.code, load("program.json").dump_state()) == (3, before)
     assert "program.partial.json, marked partial" in stopped.out
     assert cli(*command, "--trials", 2, *server.flags).code == 0
-    assert (load("program.json").provenance["partial"], (tmp_path / "program.partial.json").exists()) == (False, False)
+    assert load("program.new.json").provenance["partial"] is False
+    assert not (tmp_path / "program.partial.json").exists()
 
 
 def test_best_keeps_the_tuned_program_unless_voting_is_more_accurate(server):

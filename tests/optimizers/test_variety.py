@@ -100,7 +100,7 @@ def test_recalculation_is_named_among_the_winners_changes(server, cli):
     server.script = slips_unless_it_rereads
     write_problems(Path("sums.jsonl"), worked(2, 20))
     flags = ["--optimizer", "variety,scorer", "--trials", 3, "--depth", 1, "--data", "sums.jsonl", *server.flags]
-    best = next(line for line in cli("compile", *flags).out.splitlines() if line.startswith("Best on validation"))
+    best = " ".join(cli("compile", *flags).out.split()).partition("Best on validation")[2].partition(";")[0]
     assert "recalculated arithmetic" in best
 
 
