@@ -199,7 +199,7 @@ def test_a_stopped_verifier_compile_leaves_the_verifier_that_it_started_from(com
     assert (stopped.code, text("verifier.json")) == (3, finished), stopped.err
     assert load(json.loads(stopped.out)["out"]).provenance["partial"] is True
     done = compile_verifier("--program", "verifier.json")
-    assert done.json["recommendation"]["action"] == "Keep verifier.json."
+    assert done.out.endswith("Decision: Keep verifier.json.\n")
     assert (text("verifier.json"), load("verifier.new.json").provenance["test"]["errors"]) == (finished, 0)
 
 
