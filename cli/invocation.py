@@ -203,7 +203,7 @@ class Invocation:
         sizes = {name: len(rows) for name, rows in splits._asdict().items()}
         shared: dict[str, Any] = {"out": str(result.saved_as), "splits": sizes}
         shared["data"] = source_of((splits.test or splits.validation)[0])
-        shared["started_from"] = result.target.start_name
+        shared["started_from"] = result.target.start and result.target.start.name
         shared["recommendation"] = result.recommendation and asdict(result.recommendation)
         shared["program_digest"] = digest_of(result.program)
         shared["registered_as"] = self.registered and self.registered.uri

@@ -40,6 +40,9 @@ class Pipeline(Strategy):
         values = _by_path({path: part.settings.values for path, part in parts.items()})
         depth = max(part.depth for part in parts.values())
         self.settings = StrategySettings(self.name, dict.fromkeys(values, _unchecked), depth=depth, **values)
+        roles = _by_path({path: part.binding.roles for path, part in parts.items()})
+        mains = [part.binding.main for part in parts.values()]
+        self.binding = ModelBinding(mains[0] if all(main == mains[0] for main in mains) else None, roles)
         tuned_on = " ".join(sorted(set().union(*(part.tuned_on for part in parts.values()))))
         self.provenance = next(iter(parts.values())).provenance | ({"tuned_on": tuned_on} if tuned_on else {})
 

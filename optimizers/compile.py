@@ -47,7 +47,7 @@ def compile_target(
                 save_untested(result.program, out)
             result = _test(result, splits, run)
         recommendation = result.recommendation
-        if out and target.start_name and recommendation and not recommendation.use_new:
+        if out and target.start and recommendation and not recommendation.use_new:
             out.spare_source()
         saved_as = save(result.program, out) if out else None
         _log_outcome(run, result)

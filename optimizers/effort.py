@@ -28,9 +28,10 @@ class Effort:
 
 
 # A test of far fewer than 200 problems seldom shows a gain of the usual size, however good the search was.
+HOSTED_TEST_SIZE = 200
 _HOSTED = {
-    "quick": Effort(40, 40, 200, trials=12),
-    "standard": Effort(100, 100, 200, trials=32),
+    "quick": Effort(40, 40, HOSTED_TEST_SIZE, trials=12),
+    "standard": Effort(100, 100, HOSTED_TEST_SIZE, trials=32),
     "thorough": Effort(200, 300, 300, trials=64),
 }
 # A CPU makes a few passes over a problem in a minute, so the embedded model's efforts are smaller.

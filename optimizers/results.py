@@ -1,6 +1,6 @@
 """What a compile found, and what may be said of it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from ..evaluation.records import Evaluation
 from ..evaluation.statistics.verdicts import sample_size_warning, verdict
 from ..runtime.budget.usage import Usage
 from ..runtime.errors import BudgetExceeded
+from .calibration.calibrating import promised_error
 from .costs import Cost
 from .racing import finite
 from .ranking import Merit, Scored, cheapest_within
@@ -141,26 +142,25 @@ class CompileResult:
 
         None if a limit stopped the compile, or if a first compile had no test.
         """
-        target, noun = self.target, self.target.noun
-        if self.stopped or not (self.test or target.start_name):
+        target, noun, start = self.target, self.target.noun, self.target.start
+        if self.stopped:
             return None
         if not self.test:
             reason = f"The new {noun} was not tested, so nothing shows that it is better. Add --test-size."
-            return Recommendation(False, f"Keep {target.start_name}.", reason)
-        names = self.test_names
+            return Recommendation(False, f"Keep {start.name}.", reason) if start else None
 
         def change_from(name: str) -> Change:
-            return Change(self.test[self.kept], self.test[name], names[name], target.config.cost, target.config.within)
+            results, config = (self.test[self.kept], self.test[name]), target.config
+            return Change(*results, self.test_names[name], config.cost, config.within).without_errors()
 
-        if target.start_name:
-            return recommend(change_from("untuned"), noun)
-        if "voting" in self.test and (control := change_from("voting")).is_loss:
+        if not start and "voting" in self.test and (control := change_from("voting")).is_loss:
             return Recommendation(False, f"Use {control.name}.", control.words(f"The tuned {noun}"))
-        # A compile of models is for saving on the dearest one.
-        change = change_from(next(name for name in ("dearest", "cot", "untuned") if name in self.test))
-        recommended = recommend(change, noun)
-        action = f"Use the new {noun}." if recommended.use_new else f"Stay with {change.name} for now."
-        return replace(recommended, action=action)
+        # A search over models is for saving on the dearest one.
+        rival = "untuned" if start else next(name for name in ("dearest", "cot", "untuned") if name in self.test)
+        promised, old = promised_error(self.program), self.test[rival].confidence
+        was_kept = promised == promised_error(self.tested_programs[rival]) and bool(old and old.answered)
+        is_new_promise = promised is not None and not was_kept
+        return recommend(change_from(rival), noun, start, is_new_promise)
 
     @property
     def test_names(self) -> dict[str, str]:
@@ -168,7 +168,7 @@ class CompileResult:
         target = self.target
         return {
             "cot": "chain of thought",
-            "untuned": target.start_name or f"the untuned {target.noun}",
+            "untuned": target.start.as_tested if target.start else f"the untuned {target.noun}",
             "voting": target.control_name,
             "dearest": "the dearest model alone",
         }
@@ -191,5 +191,5 @@ class CompileResult:
         for name in {"voting", "dearest"} & self.test.keys():
             names[name] += f" {self.target.config.cost.relative(self.test[name].records, to=tuned.records)}"
         gains = {words: tuned.against(self.test[name]) for name, words in names.items() if name in self.test}
-        warning = sample_size_warning(gains.get(self.target.start_name or "") or next(iter(gains.values())))
+        warning = sample_size_warning(gains[names["untuned"]] if self.target.start else next(iter(gains.values())))
         return [*(verdict(gain, words) for words, gain in gains.items()), *filter(None, [warning])]

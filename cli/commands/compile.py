@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ...modules.program_choice import ProgramChoice
     from ...modules.strategy import Strategy
     from ...optimizers.effort import Effort
+    from ...optimizers.recommendation import StartingProgram
 
 # On a replay, the default program is a vote of this many, or of as many as were recorded.
 _REPLAYED_VOTES = 16
@@ -76,9 +77,8 @@ def compile(
 
     from ...evaluation.default_metric import metric_for
     from ...evaluation.grader_choice import grader_figures
-    from ...modules.files.sources import name_of
     from ...modules.model_choice import numbered
-    from ...optimizers.calibration.calibrating import Abstention
+    from ...optimizers.calibration.calibrating import Abstention, promised_error
     from ...optimizers.compile import tune
     from ...optimizers.config import CompileConfig, optimizers_in
     from ...optimizers.costs import Cost
@@ -127,12 +127,13 @@ def compile(
             saving.within,
             [others[key] for key in layer_lms],
         )
-        abstention = Abstention.of(search.max_error, search.calibration_size)
+        max_error = promised_error(started) if search.max_error is None else search.max_error
+        abstention = Abstention.of(max_error, search.calibration_size)
         draw = partial(source.splits, rows=data.row_range, limit=data.limit, tuned_on=student.tuned_on)
         draw = partial(draw, val_data=files.val_data, test_data=files.test_data)
         drawn, abstention = abstention.with_splits(draw, size.sizes) if abstention else (draw(size.sizes), None)
-        target = ProgramTarget(student, replace(config, abstention=abstention), _as_saved(choice, models))
-        target.start_name = name_of(choice.source) if choice.is_file else None
+        target = ProgramTarget(student, replace(config, abstention=abstention))
+        target.start = _starting_program(choice, models) if choice.is_file else None
         splits = target.held_apart(drawn)
         is_demonstration = size.is_demonstration and search.sizes.val_size is None
         # On so few problems a control would show nothing.
@@ -174,26 +175,33 @@ def compile(
 
 def _effort(name: str, student: "Strategy", others: Iterable[Any], files: SplitFiles, run: Invocation) -> "Effort":
     """`others` are the models that are no part of the student."""
-    from ...optimizers.effort import program_effort
+    from ...optimizers.effort import HOSTED_TEST_SIZE, program_effort
     from ...runtime.local.catalog import is_local
     from ...runtime.replay import is_replay
 
     effort = program_effort(name, is_local(student.active_lm().model))
     if "effort" not in run.given() and all(is_replay(lm.model) for lm in [*student.role_lms().values(), *others]):
         return replace(effort, train_size=_REPLAYED_ROWS, val_size=_REPLAYED_ROWS, test_size=_REPLAYED_ROWS)
-    return replace(effort, test_size=effort.val_size) if files.test_data and not effort.test_size else effort
+    return replace(effort, test_size=max(effort.test_size, HOSTED_TEST_SIZE)) if files.test_data else effort
 
 
-def _as_saved(choice: "ProgramChoice", models: "ModelChoice") -> "Strategy | None":
-    """The program that a recompile starts from, without the settings that the command changes for the search."""
+def _starting_program(choice: "ProgramChoice", models: "ModelChoice") -> "StartingProgram":
+    """The saved program, without the settings that the command changes for the search.
+
+    It runs on the command's models, because its own may be gone, or dearer than the user has allowed for.
+    """
+    from ...modules.files.sources import name_of
     from ...modules.gates.reward import FunctionGate
+    from ...optimizers.recommendation import StartingProgram
 
-    if not choice.is_file:
-        return None
-    # The oracle would be no fair rival to another gate, and a checker that is replaced may not be at hand.
     started = choice.start()
-    keeps_new_gate = started.uses_oracle or isinstance(started.gate, FunctionGate)
+    own_gate, own_model = started.gate, started.binding.main
+    # The oracle would be no fair rival to another gate, and a checker that is replaced may not be at hand.
+    keeps_new_gate = started.uses_oracle or isinstance(own_gate, FunctionGate)
     unchanged = replace(choice, gate_samples=None, depth=None, style=None, zero_shot=False, options={})
-    saved: Strategy = replace(unchanged, gate=choice.gate if keeps_new_gate else None).finish(started)
+    saved = replace(unchanged, gate=choice.gate if keeps_new_gate else None).finish(started)
     models.open_for(saved)
-    return saved
+    alteration = "with another gate" if type(saved.gate) is not type(own_gate) else ""
+    if models.roles or (own_model and models.name and not own_model.is_named(models.name)):
+        alteration = "on another model"
+    return StartingProgram(name_of(choice.source), saved, alteration)

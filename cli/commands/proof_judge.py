@@ -63,6 +63,7 @@ def compile(
     from ...modules.files.sources import name_of
     from ...optimizers.config import CompileConfig, optimizers_in
     from ...optimizers.effort import effort_named
+    from ...optimizers.recommendation import StartingProgram
     from ...optimizers.targets.judge import JudgeTarget
     from ...runtime.local.catalog import is_local
     from ...runtime.outputs import Output
@@ -87,7 +88,7 @@ def compile(
             concurrency=run.options.concurrency,
         )
         target = JudgeTarget(student, config)
-        target.start_name = name_of(program.program) if _is_a_judges_file(program.program) else None
+        target.start = StartingProgram(name_of(program.program)) if _is_a_judges_file(program.program) else None
         drawn = source.splits(size.sizes, rows=data.row_range, limit=data.limit, tuned_on=student.tuned_on, **files)
         splits = target.held_apart(drawn)
         if run.dry_run:

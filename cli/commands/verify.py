@@ -150,6 +150,7 @@ def _compile(
     from ...modules.files.sources import name_of
     from ...optimizers.config import CompileConfig
     from ...optimizers.effort import Effort
+    from ...optimizers.recommendation import StartingProgram
     from ...optimizers.targets.verifier import OPTIMIZER, VerifierTarget
     from ...runtime.outputs import Output
     from ..render.compile import print_decision, print_recommendation
@@ -161,7 +162,7 @@ def _compile(
     verifier = options.build()
     with run.running(run.models(), verifier):
         target = VerifierTarget(verifier, config)
-        target.start_name = None if options.program == verifier.name else name_of(options.program)
+        target.start = None if options.program == verifier.name else StartingProgram(name_of(options.program))
         drawn = data.choice(run.seed).splits(size.sizes, limit=data.limit, tuned_on=verifier.tuned_on)
         splits = target.held_apart(drawn)
         if run.dry_run:

@@ -33,10 +33,10 @@ def print_result(result: CompileResult) -> None:
         if result.stopped:
             say("Partial: the limit came before the test, so this program has no held-out score.")
         return
-    test, programs, start = result.test, result.tested_programs, result.target.start_name
+    test, programs, start = result.test, result.tested_programs, result.target.start
     data = source_of(test["tuned"].records[0].problem)
     say(f"On {test['tuned'].n} test problems that informed no choice, from {data}:\n")
-    names = {"untuned": f"{start}:", "tuned": "new:"} if start else {"untuned": "untuned", "tuned": "tuned"}
+    names = {"untuned": f"{start.as_tested}:", "tuned": "new:"} if start else {"untuned": "untuned", "tuned": "tuned"}
     rows = {f"{called} {label_of(programs[name])}": test[name] for name, called in names.items()}
     votes = {f"{result.target.control_name}, {_votes(result)}": test["voting"]} if result.voting else {}
     if result.dearest:
@@ -95,7 +95,7 @@ def print_saved(result: CompileResult, choice: ProgramChoice) -> None:
 
 def print_decision(result: CompileResult) -> None:
     """The last line of a recompile."""
-    if result.target.start_name and (recommendation := result.recommendation):
+    if result.target.start and (recommendation := result.recommendation):
         say(f"Decision: {recommendation.action}")
 
 

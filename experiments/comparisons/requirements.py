@@ -110,6 +110,8 @@ def _obstacles(run: ComparedRun, baseline: ComparedRun) -> Iterator[str]:
             yield f"{each.label} was tuned on these problems. Score it on others."
         if each.chosen_by == "compile":
             yield f"{each.label} was scored on the problems that its compile chose by. Name the compile's test runs."
+    if run.result.confidence and not run.result.confidence.answered:
+        yield f"{run.label} abstains on every question. Compile it with more problems, or a larger --max-error."
     if run.result.grader != baseline.result.grader:
         yield f"{run.label} and {baseline.label} had different graders. Score both with one."
     if not (run.result.score or baseline.result.score):

@@ -20,6 +20,12 @@ from .abstention import LEVEL, Answer, fewest_rows, rows_needed, threshold_for, 
 from .fitting import cases_of, fitted
 
 
+def promised_error(program: object) -> float | None:
+    """The `max_error` that a program was compiled with, if any."""
+    calibration = program.settings.calibration if isinstance(program, Strategy) else None
+    return calibration.max_error if calibration else None
+
+
 @dataclass(frozen=True)
 class Abstention:
     """At most `max_error` of the answered questions may be wrong. `rows` training problems are set aside to show it.

@@ -20,6 +20,7 @@ from ..calibration.calibrating import CalibrationReport
 from ..config import CompileConfig
 from ..controls import VOTING
 from ..ranking import Scored
+from ..recommendation import StartingProgram
 from ..selector import Ranking, Selector, Trial
 from ..stage import Stage
 
@@ -34,7 +35,7 @@ class Target(Ranking, ABC):
         runner: Runs it on rows, and grades each.
         depths: Those at which a candidate is scored.
         calibration: The rows that are set aside for a threshold on confidence, and what they showed.
-        start_name: What the student is called, if it was compiled before. The result is then judged against it.
+        start: The saved program that the student came from, if any. The result is then judged against it.
     """
 
     noun: ClassVar[str]
@@ -44,7 +45,7 @@ class Target(Ranking, ABC):
     runner: Runner
     depths: Sequence[int]
     calibration: CalibrationReport | None = None
-    start_name: str | None = None
+    start: StartingProgram | None = None
 
     def __init__(self, student: dspy.Module, config: CompileConfig) -> None:
         models = [*models_of(student), *config.layer_lms]

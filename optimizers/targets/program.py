@@ -56,10 +56,8 @@ class ProgramTarget(Target):
     student: Strategy
     wants_control = True
 
-    def __init__(self, student: dspy.Module, config: CompileConfig, saved: Strategy | None = None) -> None:
-        """`saved` is the program that a recompile starts from, if the student has other settings than that has."""
+    def __init__(self, student: dspy.Module, config: CompileConfig) -> None:
         self.check(config)
-        self._saved = saved
         student = as_strategy(student, "ReflectionTuner")
         self._deepest = student.depth
         if config.layer_lms:
@@ -205,7 +203,7 @@ class ProgramTarget(Target):
         calibrate(program, held_out or validation, self.runner if may_pay else None, self.calibration)
 
     def baselines(self) -> dict[str, dspy.Module]:
-        student, untuned = self.student, self._saved or self.student
+        student, untuned = self.student, (self.start and self.start.program) or self.student
         if isinstance(student, Pipeline):
             return {"untuned": untuned, "cot": student.at_depth(0)}
         # Exemplars that the user turned off as unsuited to these problems would weaken the baseline too.
@@ -244,7 +242,7 @@ class ProgramTarget(Target):
         others = estimate_pass(self.baselines()["cot"], test) + estimate_pass(largest, test)
         if config.layer_lms:
             others = others.scaled(0, 1) + escalation.estimate_test(largest, config.layer_lms, test)
-        parts["test"] = estimate_pass(student, test) + others.scaled(0, 1)
+        parts["test"] = estimate_pass(self.baselines()["untuned"], test) + others.scaled(0, 1)
         # Any attempt may be judged, and each takes at least one call to make.
         attempts = sum(part.high.calls for part in parts.values())
         problems = [*train, *validation, *test]

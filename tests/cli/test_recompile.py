@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+import dspy
 import pytest
-from support import learner, reply_as, sums, write_problems
+from support import Fail, connect, learner, reply_as, sums, write_problems
 
 import reflectune
+from reflectune.modules.files.program_file import load_solver
 
 SIZES = ("--train-size", 2, "--val-size", 8, "--trials", 1)
 
@@ -73,6 +75,67 @@ def test_a_cheaper_program_replaces_it_if_the_test_rules_out_a_real_loss(compile
     assert "scores the same as old.json (100.0%). It costs 67% less" in prose(outcome)
     assert is_untouched is not switches
     assert ("only if you can risk a loss of" in prose(outcome)) is not switches
+
+
+def test_the_oracle_replaces_no_program_that_works_without_the_key(compile_with):
+    outcome, is_untouched = recompiled(compile_with, reflectune.MAPS(depth=0), "--depth", 1, "--gate", "oracle")
+    assert (is_untouched, "cannot answer new questions" in prose(outcome)) == (True, True)
+
+
+def test_a_program_that_was_tested_on_another_model_is_not_replaced(compile_with):
+    assert compile_with("--depth", 0, "--lm", "openai/big", "--out", "big.json").code == 0
+    outcome, is_untouched = recompiled(compile_with, reflectune.load("big.json"), "--depth", 1)
+    assert is_untouched
+    assert prose(outcome).startswith("Keep old.json. The new program scores 50 points more than old.json on another")
+
+
+def test_a_program_that_was_tested_without_its_checker_is_not_replaced(compile_with):
+    old = reflectune.MAPS(depth=0, gate=reflectune.Reward(lambda args, pred: True))
+    outcome, is_untouched = recompiled(compile_with, old, "--depth", 1, "--gate", "agreement")
+    assert (is_untouched, "more than old.json with another gate" in prose(outcome)) == (True, True)
+
+
+def test_a_providers_errors_are_no_loss_of_the_old_program(compile_with, server):
+    def layers_fail_in_the_test(asked):
+        fails = asked.number > 116 and asked.role != "solver"
+        return Fail(400) if fails else reply_as(asked, asked.gold)
+
+    server.script = layers_fail_in_the_test
+    outcome, is_untouched = recompiled(compile_with, reflectune.Resample(1, "none"), "--depth", 0, "--within", 50)
+    assert "scores the same as old.json (100.0%)" in prose(outcome)
+    assert (is_untouched, "failed on 8 of the problems" in prose(outcome)) == (True, True)
+
+
+def test_a_most_error_is_a_reason_to_switch_and_is_kept_afterwards(compile_with, server):
+    server.script = lambda asked: reply_as(asked, asked.gold)
+    promise = "--max-error", 0.3, "--calibration-size", 16
+    outcome, is_untouched = recompiled(compile_with, reflectune.CoT(), *promise)
+    assert (is_untouched, "abstains as --max-error asks" in prose(outcome)) == (False, True)
+    write_problems(Path("more.jsonl"), sums(201, 281))
+    again = compile_with("--program", "old.json", "--data", "more.jsonl", "--out", "next.json", "--json").json
+    assert again["abstention"]["max_error"] == 0.3
+
+
+def test_a_dry_run_counts_the_saved_programs_own_calls(compile_with, server):
+    reflectune.save(reflectune.SelfConsistency(depth=8), "old.json")
+    flags = "--program", "old.json", "--depth", 0, "--json"
+    most = compile_with(*flags, "--dry-run", tested=8).json["high"]["calls"]
+    assert 8 * 9 <= compile_with(*flags, tested=8).json["paid_calls"] <= most
+
+
+def test_a_pipelines_file_keeps_its_model(compile_with, server):
+    class Held(dspy.Module):
+        def __init__(self):
+            self.part = reflectune.MAPS(depth=0)
+
+        def forward(self, question):
+            return self.part(question=question)
+
+    with dspy.context(lm=connect(server)):
+        reflectune.save(Held(), "held.json")
+    reflectune.save(reflectune.load("held.json", module=Held()), "again.json")
+    assert json.loads(Path("again.json").read_text())["model"]["name"] == "openai/scripted"
+    assert load_solver("held.json", module=Held()).binding.main.name == "openai/scripted"
 
 
 def test_a_file_of_the_users_own_is_not_taken_for_the_new_programs_place(compile_with):
