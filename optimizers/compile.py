@@ -75,7 +75,8 @@ def tune(target: Target, splits: Splits, run: Run) -> CompileResult:
     reports: list[StageReport] = []
     voting = stopped = None
     try:
-        selector.enter(Candidate(untuned), target.depths, f"Trial 0: the untuned {target.noun}")
+        called = target.start.name if target.start else f"the untuned {target.noun}"
+        selector.enter(Candidate(untuned), target.depths, f"Trial 0: {called}")
         for optimizer, candidates in target.stages():
             reports.append(StageReport(optimizer))
             base = _base(selector, target)
@@ -189,6 +190,7 @@ def _test(result: CompileResult, splits: Splits, run: Run) -> CompileResult:
     target = result.target
     for name, program in result.tested_programs.items():
         called = target.control_name.split()[-1] if name == "voting" else name
+        called = target.start.name if target.start and name == "untuned" else called
         scores = target.runner.run_to_limit(target.prepared(program, splits.test), splits.test, f"Testing {called}")
         if scores.stopped:
             result.program.provenance["partial"] = True

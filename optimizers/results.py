@@ -1,6 +1,6 @@
 """What a compile found, and what may be said of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +115,8 @@ class CompileResult:
 
     @property
     def best_changes(self) -> str:
-        return ", ".join(self.best_trial.candidate.changes if self.best_trial else ()) or "the untuned exemplars"
+        start = f"the exemplars of {self.target.start.name}" if self.target.start else "the untuned exemplars"
+        return ", ".join(self.best_trial.candidate.changes if self.best_trial else ()) or start
 
     @property
     def notes(self) -> list[str]:
@@ -160,7 +161,12 @@ class CompileResult:
         promised, old = promised_error(self.program), self.test[rival].confidence
         was_kept = promised == promised_error(self.tested_programs[rival]) and bool(old and old.answered)
         is_new_promise = promised is not None and not was_kept
-        return recommend(change_from(rival), noun, start, is_new_promise)
+        advice = recommend(change_from(rival), noun, start, is_new_promise)
+        if self.best_number or self.kept != "tuned":
+            return advice
+        tried = f"{len(self.trials)} trial{'' if len(self.trials) == 1 else 's'} on {self.best.result.n} problems"
+        kept = f"The search ({tried}) kept the prompts that it started with. A higher --effort tries more."
+        return replace(advice, reason=f"{advice.reason} {kept}")
 
     @property
     def test_names(self) -> dict[str, str]:

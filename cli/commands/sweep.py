@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from ...runtime.option_text import distinct_values, parse_axes, parse_depths
+from ...runtime.progress import notify
 from ...runtime.user_code import files_in, reference_in
 from ..invocation import Invocation
 from ..options.declaration import Command
@@ -111,6 +112,8 @@ def sweep(
         swept = run.until_budget(lambda: run.with_workers(work))
         if output and swept.recommended.result.n > 0:
             saved_as = save(swept.to_keep(), output)
+            if any(each.settings.calibration for each in choice.programs):
+                notify(f"{saved_as} gives no confidence and never abstains. For those, compile it.")
 
     if run.as_json:
         tuned_on = max(count_tuned_on(each, sweeper.race.problems) for each in choice.programs)

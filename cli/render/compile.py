@@ -86,6 +86,8 @@ def print_saved(result: CompileResult, choice: ProgramChoice) -> None:
     out, what = result.saved_as, f"{result.target.control_name} as " if result.kept == "voting" else ""
     if result.stopped:
         say(f"Saved the best so far as {out}, marked partial.")
+    elif result.target.start and result.recommendation and not result.recommendation.use_new:
+        say(f"The new program is in {out}.")
     elif result.program.uses_oracle:
         say(f"Saved {out}. Its gate needs the answer key: to solve new questions, add --gate agreement.")
     else:

@@ -13,7 +13,7 @@ from ...data.problems import question_key
 from ...metrics.grader import grade_answer
 from ...runtime.errors import InputError, require_count
 from ...signatures.reflection import DOUBTED, WRONG
-from ..attempts import Attempt, Decision, Step, same_answer
+from ..attempts import Attempt, Decision, Step, groups_of, same_answer, with_samples
 from ..tasks import task_of
 
 Sampler = Callable[[int], Attempt]
@@ -74,7 +74,19 @@ class Agreement(Gate):
         while last.answer and not passed and len(earlier) + len(drawn) < self.samples:
             drawn.append(sample(len(earlier) + len(drawn)))
             passed = same_answer(drawn[-1], last, question)
-        return self._decision(passed, drawn)
+        return self._decision(passed and not _is_outvoted(question, attempts), drawn)
+
+
+def _is_outvoted(question: str, attempts: Sequence[Attempt]) -> bool:
+    """Whether more fresh answers have gone to another than to the last attempt's.
+
+    Without this, deep retries would go on until one repeated a wrong sample, and so would get worse with depth. An
+    attempt that reflected has seen the earlier answers, so its vote is not fresh.
+    """
+    *before, last = attempts
+    voters = [last, *(each for each in with_samples(before) if not each.reflection)]
+    own, *others = groups_of(voters, question)
+    return any(len(group) > max(len(own), 2) for group in others)
 
 
 class Oracle(Gate):

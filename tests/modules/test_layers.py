@@ -104,6 +104,11 @@ def test_a_later_attempt_stands_if_it_agrees_with_the_sample(server):
     assert server.roles.count("sample") == 1
 
 
+def test_deep_resampling_does_not_end_on_a_wrong_sample_that_it_has_outvoted(server):
+    prediction = solve(Resample(depth=4), server, 316, 313, 316, 312, 316, 313)
+    assert (prediction.attempts[-1].answer, prediction.answer) == ("313", "316")
+
+
 def test_more_samples_are_drawn_only_as_needed(server):
     assert solve(MAPS(gate=Agreement(samples=4)), server, 1, 2, 1).attempts[0].gate.passed
     assert server.roles == ["solver", "sample", "sample"]
