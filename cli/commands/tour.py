@@ -9,10 +9,12 @@ from .report import report
 from .sweep import sweep
 
 _REPORT = "tour.html"
+_PROGRAM = "--program resample --gate scorer --vary gate.samples=0 --vary recalculate=true"
 _INTRODUCTION = (
-    "Does a vote over several attempts beat one attempt, and how many are worth their cost? This tour finds out with "
-    "two commands. It calls no model: it replays answers that SmolLM2-1.7B really gave to generated word problems. "
-    "They are now in {}, where you can read them."
+    "This tour scores a program that tries again whenever it doubts its answer. Its depth is how many retries it may "
+    "make. Do they pay, and how many are worth their cost?\n"
+    "No model runs. The tour replays answers that SmolLM2-1.7B really gave to generated word problems. They are now "
+    "in {}, where you can read them."
 )
 
 
@@ -30,10 +32,10 @@ def tour() -> None:
     say_wrapped(_INTRODUCTION.format(samples))
     depths = f"0..{recording_at(samples).fewest - 1}"
     steps = {
-        sweep: f"sweep --lm replay/{samples} --data {samples} --program self-consistency --depth {depths}",
-        report: f"report latest --out {_REPORT}",
+        sweep: [f"sweep --lm replay/{samples} --data {samples} --depth {depths}", _PROGRAM],
+        report: [f"report latest --out {_REPORT}"],
     }
-    for command, line in steps.items():
-        say(f"\n$ reflectune {line}\n")
-        command(line.split()[1:], standalone_mode=False)
+    for command, lines in steps.items():
+        say("\n$ reflectune " + " \\\n    ".join(lines) + "\n")
+        command(" ".join(lines).split()[1:], standalone_mode=False)
     say(f"\nOpen {_REPORT} in a browser. To tune a program on the real model, run `reflectune compile`.")
