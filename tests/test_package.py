@@ -171,7 +171,7 @@ def test_the_wheel_holds_every_source_file_and_nothing_else(checkout):
     with zipfile.ZipFile(build_wheel(checkout)) as wheel:
         held = {name for name in wheel.namelist() if ".dist-info/" not in name}
     data = [ROOT / "py.typed", *ROOT.glob("experiments/studies/*.toml")]
-    data += [ROOT / "modules" / "shipped" / name for name in ("maps-gsm8k.json", "NOTICE")]
+    data += [ROOT / "modules" / "shipped" / name for name in ("maps-gsm8k.json", "smollm2-samples.jsonl", "NOTICE")]
     data += [ROOT / "experiments" / "report" / name for name in ("page.css", "page.html", "page.js")]
     assert held == {f"reflectune/{path.relative_to(ROOT).as_posix()}" for path in [*SOURCES, *STUBS, *data]}
 

@@ -25,7 +25,7 @@ from tasks import TASKS, Task
 from reflectune.runtime.budget.usage import collect_responses, usage_of
 from reflectune.runtime.threads import map_concurrently
 
-MODEL, REPLY_TOKENS, CONCURRENCY = "openai/smollm3-3b", 600, 4
+MODEL, REPLY_TOKENS, CONCURRENCY = "openai/smollm3-3b", 600, 5
 OURS: dict[str, Callable[..., dspy.Module]] = {
     "resample": reflectune.Resample,
     "maps": partial(reflectune.MAPS, style="paper"),

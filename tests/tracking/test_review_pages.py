@@ -53,7 +53,7 @@ def test_a_newcomer_finds_the_winner_the_verdict_and_a_problems_story(cli, serve
         assert sorted(accuracies.all_inner_texts()) == ["0.5", "0.5", "1", "1", "1"]
 
         browser.goto(latest)
-        description = browser.get_by_text("Recommended: maps").inner_text()
+        description = browser.get_by_text("Recommended: maps").filter(has_text="16/16 right").inner_text()
         assert description.startswith(f"Recommended: maps, model {model}, depth 1: 16/16 right")
         assert "No evidence of a gain over resampling at the same cost" in description
 
