@@ -30,6 +30,12 @@ _QUANTITY = re.compile(rf"(?:\\?[$€£] ?)?({_NUMBER})((?: [A-Za-z]{{2,}}){{0,2
 _NOT_A_UNIT = re.compile(r"(?i)\b(?:hundred|thousand|\w+illion|dozen|half|third|quarter|pi|squared|cubed|or|and)s?\b")
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false"}
+# Shown the schema of a plain list, a small model copies it, and writes {"items": [...]}.
+_LISTS: dict[Any, str] = {
+    list[int]: "a JSON list of whole numbers",
+    list[float]: "a JSON list of numbers",
+    list[str]: "a JSON list of strings",
+}
 _JSON = "JSON that fits the schema"
 _LIMITS = {
     "gt": "above {}",
@@ -69,6 +75,8 @@ def describe_type(field: FieldInfo) -> str:
         words = _KINDS[kind]
     elif kind in (str, dspy.Reasoning) or _is_code(kind):
         words = "text" if field.metadata or kind is not field.annotation else ""
+    elif kind in _LISTS and not field.metadata:
+        words = _LISTS[kind]
     else:
         return f"{_JSON} {json.dumps(TypeAdapter(field.rebuild_annotation()).json_schema(), sort_keys=True)}"
     limits = [

@@ -80,3 +80,10 @@ def test_typed_fields_are_parsed_or_refused_without_a_second_call(server, lm):
 def test_an_exemplar_without_its_working_is_left_out(server, lm):
     predict(server, "4", demos=[{"question": "bare", "answer": "1"}])
     assert server.requests[0].exemplars == 0
+
+
+def test_a_plain_list_is_asked_for_in_words_and_not_by_a_schema():
+    signature = dspy.Signature("question -> steps: list[int]")
+    system = MathAdapter().format(signature, [], {"question": "?"})[0]["content"]
+    assert "a JSON list of whole numbers" in system
+    assert "items" not in system
