@@ -99,7 +99,7 @@ TASKS = {
     ),
     "colouring": Task(
         "graph_color",
-        {"min_num_vertices": 6, "max_num_vertices": 6, "edge_probability": 0.5},
+        {"min_num_vertices": 7, "max_num_vertices": 7, "edge_probability": 0.5},
         _graph,
         Colouring,
         is_proper,

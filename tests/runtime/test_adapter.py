@@ -82,8 +82,7 @@ def test_an_exemplar_without_its_working_is_left_out(server, lm):
     assert server.requests[0].exemplars == 0
 
 
-def test_a_plain_list_is_asked_for_in_words_and_not_by_a_schema():
-    signature = dspy.Signature("question -> steps: list[int]")
-    system = MathAdapter().format(signature, [], {"question": "?"})[0]["content"]
-    assert "a JSON list of whole numbers" in system
-    assert "items" not in system
+def test_a_plain_list_is_asked_for_in_words_and_not_by_a_schema(server, lm):
+    predict(server, "Steps: [1, 2]", dspy.Signature("question -> steps: list[int]"))
+    assert "a JSON list of whole numbers" in server.requests[0].system
+    assert "items" not in server.requests[0].system
