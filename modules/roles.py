@@ -14,6 +14,7 @@ _GENERAL = {
     "reviser": "solver",
     "programmer": "solver",
     "researcher": "solver",
+    "repairer": "reflector",
     "teacher": "reflector",
     "critic": "reflector",
     "adviser": "reflector",

@@ -36,6 +36,7 @@ from .user_module import run_module
 
 # A DSPy setting. If it holds a list, each strategy adds itself and its prediction to that as it ends.
 WATCHERS = "reflectune_watchers"
+_OFF = {"stop": None, "direct": False}
 
 
 def optional_gate(name: str, value: Any) -> Gate | None:
@@ -57,8 +58,9 @@ class StrategySettings(Settings):
         self.binding = ModelBinding()
 
     def as_data(self) -> dict[str, Any]:
-        """A stopping rule is left out where there is none, as it is in what earlier releases stored."""
-        values = {name: value for name, value in self.values.items() if value or name.rpartition(".")[2] != "stop"}
+        """A setting that earlier releases did not store is left out where it is off."""
+        off = list(_OFF.items())
+        values = {name: each for name, each in self.values.items() if (name.rpartition(".")[2], each) not in off}
         return {name: value.state() if isinstance(value, Gate) else value for name, value in values.items()}
 
     def dump_state(self, json_mode: bool = True) -> dict[str, Any]:
@@ -78,7 +80,7 @@ class StrategySettings(Settings):
         extras = ("gate_roles", "provenance", "layer_models", "calibration")
         changes = {name: value for name, value in state.items() if name not in extras}
         if "depth" in state:  # It is a whole state, so what it leaves out is off.
-            changes = ({"stop": None} if self.values.get("stop") else {}) | changes
+            changes = {name: off for name, off in _OFF.items() if self.values.get(name)} | changes
             if state.get("layer_models", {}) != layering.as_state(self.binding.layers):
                 self.binding.layers = layering.from_untrusted_state(state.get("layer_models", {}), self.binding.layers)
         self.provenance = dict(state.get("provenance", {}))
@@ -196,6 +198,16 @@ class Strategy(dspy.Module):
         return self._has_plain_layers and self.has_layers
 
     @property
+    def is_direct(self) -> bool:
+        """Whether the solver gives its outputs with no working. A user's own setting of that name is another."""
+        return "direct" in self.checks and bool(self.settings.values["direct"])
+
+    @property
+    def can_be_direct(self) -> bool:
+        """Whether the solver's working is our addition to the user's signature."""
+        return self.module is None and not self.task.has_working
+
+    @property
     def depth(self) -> int:
         """The most layers that run after the first attempt."""
         return int(self.settings.values.get("depth", 0))
@@ -282,14 +294,17 @@ class Strategy(dspy.Module):
             self.gate.require_ready(question)
 
     def _require_fit_for_task(self) -> None:
+        if self.is_direct and not self.can_be_direct:
+            raise InputError(
+                "direct drops the working that the solver adds to a signature of your own, and this program has no "
+                "such working: it is for mathematics, runs a module, or declares its working. Leave direct out."
+            )
         if self.task.is_math:
             return
         if self.gate and self.gate.needs_math:
             what = f"The {self.gate.name} gate"
         elif self.settings.values.get("recalculate"):
             what = "recalculate"
-        elif self.settings.values.get("style") == "reread":
-            what = "The reread style"
         else:
             return
         raise InputError(f"{what} is for the built-in math task. Leave it out, or leave out signature and module.")
@@ -385,7 +400,9 @@ class Strategy(dspy.Module):
             return run_module(self.module, role, draw, inputs)
         predictor = self.roles()[role]
         with replaying(role, predictor, self.task, inputs):
-            return self.task.call(role, predictor, draw, inputs, self.exemplars(role))
+            return self.task.call(
+                role, predictor, draw, inputs, self.exemplars(role), role == "solver" and self.is_direct
+            )
 
     def roles(self) -> dict[str, dspy.Predict]:
         """The predictors that this program calls, by the names that program files and the tuner know them by."""

@@ -16,7 +16,7 @@ Signature: TypeAlias = Any  # A subclass of `dspy.Signature`.
 
 # A signature's field that has the name of one of these is shown to a model with "task_" before it.
 ROLE_FIELDS = (
-    *("solution", "prompt", "earlier_answers", "feedback", "reflection"),
+    *("solution", "prompt", "earlier_answers", "last_answer", "feedback", "reflection"),
     *("attempt", "critique", "verdict", "advice", "checked_steps"),
 )
 
@@ -40,7 +40,7 @@ def role_for(task: Signature, role: Signature) -> Signature:
         for own_name, own in replaced.get(name, {}).items():
             if names[own_name] != "solution":
                 fields[names[own_name]] = (own.annotation, own)
-            elif description := description_of(own):
+            elif (description := description_of(own)) or "solution" not in plain.fields:
                 fields["solution"] = (str, dspy.OutputField(desc=description))
     return make_signature(fields, task.instructions if role is Solve else plain.instructions)
 
@@ -63,6 +63,11 @@ def reworded(role: Signature) -> Signature:
 @functools.lru_cache(maxsize=256)
 def with_task_instructions(role: Signature, instructions: str) -> Signature:
     return role.with_instructions(f"{role.instructions}\n\n{THE_TASK.format(instructions)}")
+
+
+@functools.lru_cache(maxsize=256)
+def without_working(role: Signature) -> Signature:
+    return role.delete("solution")
 
 
 def _plain(text: str) -> str:

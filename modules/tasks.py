@@ -29,7 +29,15 @@ from .attempts import Step, TypedOutputs
 from .calling import Demo, Draw, call, complete, predictor
 from .roles import roles_of
 from .task_choice import signature_of
-from .task_roles import ROLE_FIELDS, names_in, names_in_roles, reworded, role_for, with_task_instructions
+from .task_roles import (
+    ROLE_FIELDS,
+    names_in,
+    names_in_roles,
+    reworded,
+    role_for,
+    with_task_instructions,
+    without_working,
+)
 from .task_roles import Signature as Signature
 
 SameAnswer = Callable[[dspy.Prediction, dspy.Prediction], object]
@@ -79,6 +87,7 @@ class Task:
             require_callable("same_answer", same_answer, "first", "second")
         self._results = list(results_among(signature.output_fields))
         self._names = names_in_roles(signature)
+        self.has_working = self.is_math or "solution" in self._names.values()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
@@ -119,13 +128,20 @@ class Task:
         return str(demo.get("question")) not in verification_exemplars.QUESTIONS
 
     def call(
-        self, role: str, predictor: dspy.Predict, draw: Draw, inputs: dict[str, str], demos: Sequence[Demo]
+        self,
+        role: str,
+        predictor: dspy.Predict,
+        draw: Draw,
+        inputs: dict[str, str],
+        demos: Sequence[Demo],
+        direct: bool = False,
     ) -> Step:
-        """Calls `predictor` once about `inputs["question"]`, and records that as a step of `role`."""
+        """Calls `predictor` once about `inputs["question"]`, as a step of `role`. If `direct`, it writes no working."""
         question = inputs["question"]
         assert isinstance(question, Question)
         notes = {name: text for name, text in inputs.items() if name != "question"}
         signature, problem = self._posed(role, predictor.signature, question, notes)
+        signature = without_working(signature) if direct else signature
         texts = {name: as_text(value) for name, value in problem.items()}
         demos = [demo for demo in demos if self.suits(demo) and not is_about(demo, texts)]
         with reading_verbatim(problem):
@@ -259,7 +275,13 @@ class MathTask(Task):
         return True
 
     def call(
-        self, role: str, predictor: dspy.Predict, draw: Draw, inputs: dict[str, str], demos: Sequence[Demo]
+        self,
+        role: str,
+        predictor: dspy.Predict,
+        draw: Draw,
+        inputs: dict[str, str],
+        demos: Sequence[Demo],
+        direct: bool = False,
     ) -> Step:
         return call(role, predictor, draw, inputs, demos)
 

@@ -81,3 +81,13 @@ class ReflectAndAnswer(dspy.Signature):
     reflection: str = dspy.OutputField(desc="one sentence")
     solution: str = dspy.OutputField(desc="the steps, with their arithmetic")
     answer: str = dspy.OutputField(desc="the final answer alone")
+
+
+class Repair(dspy.Signature):
+    """The last answer failed a check. Repair it."""
+
+    question: str = dspy.InputField()
+    last_answer: str = dspy.InputField()
+    feedback: str = dspy.InputField(desc="what the check made of it")
+    reflection: str = dspy.OutputField(desc="one sentence on what to change")
+    answer: str = dspy.OutputField(desc="the final answer alone")

@@ -26,7 +26,7 @@ class AxisOptions:
     depth: Annotated[str | None, Option(metavar="A..B", help="The depths to score, as in 0,1,3 (0..3).")] = None
     lm: Annotated[Repeated, Option(metavar="MODELS", help="Models, each MODEL or MODEL@URL.")] = None
     gate: Annotated[Repeated, Option(metavar="NAMES", help="Gates, as in agreement,FILE.py:NAME.")] = None
-    style: Annotated[Repeated, Option(metavar="NAMES", help="MAPS's styles: any of compact, paper and reread.")] = None
+    style: Annotated[Repeated, Option(metavar="NAMES", help="MAPS's styles: compact, paper, repair, reread.")] = None
     exemplars: Annotated[Repeated, Option(metavar="COUNTS", help="How many of the solver's, as in 0,4,8.")] = None
     perspectives: Annotated[Repeated, Option(metavar="COUNTS", help="A verifier's, as in 1..3.")] = None
     temperature: Annotated[Repeated, Option(metavar="VALUES", help="The model's, as in 0,0.5,1.")] = None

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import dspy
 
+from ...runtime.errors import InputError
 from ...runtime.local.catalog import is_local
 from ...signatures import exemplars, own_tasks
 from ...signatures.reflection import (
@@ -16,9 +17,10 @@ from ...signatures.reflection import (
     BriefAutoPrompt,
     Reflect,
     ReflectAndAnswer,
+    Repair,
 )
 from ...signatures.solving import Solve
-from ..attempts import Attempt, Step
+from ..attempts import Attempt, Step, same_answer
 from ..calling import SAMPLE_TEMPERATURE, in_layer
 from ..feedback import feedback_on, review_inputs
 from ..gates.basic import GateChoice
@@ -27,6 +29,8 @@ from ..strategy import AnyTaskStrategy
 from ..tasks import SameAnswer, Signature
 from . import rereading
 from .tailored_prompts import answers_the_question
+
+REPAIR = "repair"
 
 _PAPER_PROMPT_TEMPERATURE = 1.0
 _BRIEF_PROMPT_TOKENS = 64
@@ -39,7 +43,8 @@ class MAPS(AnyTaskStrategy):
         depth: The most layers of reflection. At 0 this is chain of thought.
         gate: A gate's name, an object such as `Agreement(samples=2)`, or a function of the question and the attempts.
         style: "paper" makes the three published calls in each layer. "compact" makes two short ones: a one-sentence
-            prompt, then a call that reflects and answers. By default, compact on `local/…` models and paper on others.
+            prompt, then a call that reflects and answers. It is the default on `local/…` models and for a task of your
+            own, and paper is otherwise. "repair" makes one call, which mends the last answer as the feedback says.
             "reread" writes no reflection: one call solves the problem afresh, under that layer's own exemplars.
         reuse_prompt: Write the tailored prompt once per question, not afresh in each layer. Rereading writes none.
         signature: Your own task, as a string or a class. Its outputs come back as their declared types.
@@ -47,11 +52,16 @@ class MAPS(AnyTaskStrategy):
         same_answer: Whether two predictions of your own task agree. By default their values are compared.
         zero_shot: Give the solver, and layers that reread, no exemplars.
         recalculate: Move a vote to the answer that its arithmetic gives, if another attempt reached that by itself.
+        direct: On a task of your own, have the solver give the outputs alone, with no working before them.
     """
 
     name = "maps"
     settings_type = rereading.MigratingSettings
-    checks: ClassVar = {"style": one_of((None, "paper", "compact", rereading.STYLE)), "reuse_prompt": switch}
+    checks: ClassVar = {
+        "style": one_of((None, "paper", "compact", REPAIR, rereading.STYLE)),
+        "reuse_prompt": switch,
+        "direct": switch,
+    }
 
     def __init__(
         self,
@@ -65,8 +75,9 @@ class MAPS(AnyTaskStrategy):
         same_answer: SameAnswer | None = None,
         zero_shot: bool = False,
         recalculate: bool = False,
+        direct: bool = False,
     ) -> None:
-        options = {"style": style, "reuse_prompt": reuse_prompt, "recalculate": recalculate}
+        options = {"style": style, "reuse_prompt": reuse_prompt, "recalculate": recalculate, "direct": direct}
         super().__init__(signature, module, same_answer, zero_shot, depth=depth, gate=gate, **options)
         # Every style's predictors exist, so that DSPy can load any style's state into any MAPS.
         self.meta_prompter = self.task.text_predictor(AutoPrompt, exemplars.AUTO_PROMPT, own_tasks.AUTO_PROMPT)
@@ -77,6 +88,8 @@ class MAPS(AnyTaskStrategy):
         )
         self.compact_reflector = self.task.predictor(ReflectAndAnswer, exemplars.REFLECT_AND_ANSWER)
         self.rereader = self.task.predictor(Solve, exemplars.SOLVE_IN_FULL)
+        if not self.task.is_math:
+            self.repairer = self.task.predictor(Repair)
         if zero_shot and module is None:  # A user's module keeps its own exemplars.
             self.make_zero_shot()
 
@@ -87,13 +100,33 @@ class MAPS(AnyTaskStrategy):
     def style(self) -> str:
         if self.settings.values["style"] is not None:
             return str(self.settings.values["style"])
-        return "compact" if self.main_lm() and is_local(self.active_lm().model) else "paper"
+        is_brief = not self.task.is_math or (self.main_lm() and is_local(self.active_lm().model))
+        return "compact" if is_brief else "paper"
 
     @style.setter
     def style(self, style: str | None) -> None:
         self.settings.update(style=style)
 
+    def _require_fit_for_task(self) -> None:
+        super()._require_fit_for_task()
+        style = self.settings.values["style"]
+        if style == REPAIR and self.task.is_math:
+            raise InputError(
+                "The repair style writes no working, so it is not for the built-in math task. Use compact, or give a "
+                "signature of your own."
+            )
+        if style == rereading.STYLE and not self.task.is_math:
+            raise InputError(
+                "The reread style is for the built-in math task. Leave it out, or leave out signature and module."
+            )
+
+    def _is_run_by_module(self, role: dspy.Predict) -> bool:
+        return role is self.repairer or super()._is_run_by_module(role)
+
     def _layer_roles(self) -> dict[str, dspy.Predict]:
+        self._require_fit_for_task()
+        if self.style == REPAIR:
+            return {"repairer": self.repairer}
         if self.style == rereading.STYLE:
             return {rereading.ROLE: self.rereader}
         if self.style == "compact":
@@ -108,6 +141,8 @@ class MAPS(AnyTaskStrategy):
             # It solves afresh, so with no model of its own it runs on the solver's.
             with dspy.context(lm=self.solver.lm or dspy.settings.lm):
                 return rereading.reread(self.rereader, question, len(attempts))
+        if self.style == REPAIR:
+            return self._repair(question, attempts)
         prompt, steps = self._tailor_prompt(question, attempts)
         draw = in_layer(len(attempts))
         steps.append(self._ask("reflector", draw, prompt=prompt, **review_inputs(question, attempts)))
@@ -115,6 +150,16 @@ class MAPS(AnyTaskStrategy):
         if self.style == "paper":
             steps.append(self._ask("answerer", draw, question=question, reflection=reflection))
         return Attempt(prompt, reflection, tuple(steps))
+
+    def _repair(self, question: str, attempts: Sequence[Attempt]) -> Attempt:
+        """An answer that has come back would only come back again, so the solver then starts afresh."""
+        *earlier, last = attempts
+        if any(same_answer(each, last, question) for each in earlier):
+            return super()._retry(question, attempts)
+        assert last.gate is not None
+        notes = {"last_answer": last.answer or "no answer", "feedback": last.gate.feedback}
+        step = self._ask("repairer", in_layer(len(attempts)), question=question, **notes)
+        return Attempt(self.repairer.signature.instructions, step.outputs.get("reflection", ""), (step,))
 
     def _tailor_prompt(self, question: str, attempts: Sequence[Attempt]) -> tuple[str, list[Step]]:
         layer = len(attempts)

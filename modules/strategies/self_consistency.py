@@ -29,10 +29,11 @@ class SelfConsistency(AnyTaskStrategy):
         same_answer: Whether two predictions of your own task agree. By default their values are compared.
         zero_shot: Give the solver no exemplars.
         recalculate: Move a vote to the answer that its arithmetic gives, if another attempt reached that by itself.
+        direct: On a task of your own, have the solver give the outputs alone, with no working before them.
     """
 
     name = "self-consistency"
-    checks: ClassVar = {"early_stop": switch}
+    checks: ClassVar = {"early_stop": switch, "direct": switch}
 
     def __init__(
         self,
@@ -45,9 +46,10 @@ class SelfConsistency(AnyTaskStrategy):
         same_answer: SameAnswer | None = None,
         zero_shot: bool = False,
         recalculate: bool = False,
+        direct: bool = False,
     ) -> None:
         settings = {"depth": depth, "early_stop": early_stop, "recalculate": recalculate, "stop": stop}
-        super().__init__(signature, module, same_answer, zero_shot, **settings)
+        super().__init__(signature, module, same_answer, zero_shot, direct=direct, **settings)
 
     def _decide(self, question: str, attempts: Sequence[Attempt]) -> Decision:
         """The attempt that passes must itself give the leading answer, since it is the one that stands."""
