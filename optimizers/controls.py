@@ -65,7 +65,7 @@ def _solving_like(control: Plain, program: Strategy) -> Plain:
         control.solver.signature, control.solver.demos = program.solver.signature, list(program.solver.demos)
     elif not program.solver.demos:
         control.solver.demos = []
-    control.settings.update(recalculate=program.settings.values.get("recalculate", False))
+    control.settings.update(recalculate=program.settings.values.get("recalculate", False), direct=program.is_direct)
     first = program.at_depth(0).layer_models() if program.binding.layers else {}
     control.solver.lm, control.binding = program.solver.lm, replace(program.binding, roles={}, layers=first)
     return control

@@ -4,19 +4,24 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import dspy
+
 from ..data.problems import Problem
 from ..evaluation.estimates.dry_run import Estimate, estimate_judging, estimate_pass
 from ..evaluation.judging import judges_of
 from ..metrics.dspy_metrics import Metric
 from ..modules.strategy import Strategy
 from ..runtime.budget.usage import Usage
+from .config import CompileConfig
 from .controls import DEEPEST
 from .costs import Cost
+from .exemplars.harvest import is_solver
 from .replays import deepest_recorded
 
 # The share of the validation problems that a candidate typically runs on, since a race stops many early.
 RACED_SHARE = 0.7
 _FEWEST_VOTES = 3
+_EXEMPLAR_FIELD = "word " * 100
 
 
 def dearness(estimate: Estimate) -> tuple[float, int]:
@@ -61,3 +66,14 @@ def estimate_judge(
         return {}
     verdicts = (least, most, math.sqrt(least * most))
     return {"judge": estimate_judging(metric, program, problems).scaled(*(each / len(problems) for each in verdicts))}
+
+
+def with_more_exemplars(student: Strategy, config: CompileConfig, question: str) -> Strategy:
+    largest = student.changed()
+    for role, predictor in largest.roles().items():
+        if config.candidates and (config.tune_solver or not is_solver(role)):
+            filler = dict.fromkeys(predictor.signature.output_fields, _EXEMPLAR_FIELD)
+            inputs = dict.fromkeys(predictor.signature.input_fields, "")
+            inputs["question" if "question" in inputs else next(iter(inputs))] = f"{question} (exemplar)"
+            predictor.demos = [*predictor.demos, *[dspy.Example(**inputs | filler)] * config.max_exemplars]
+    return largest

@@ -82,8 +82,9 @@ class ReflectionTuner(_Tuner):
             the gold answers. If the problems have none, the program's checker scores them.
         optimizer: "reflection" (as above); "variety", which chooses whole sets of exemplars and gives MAPS the reread
             style; "scorer", which fits the `Scorer` gate in place of the program's own; "auto", which shares the
-            trials among those three; "bootstrap", "mipro" or "gepa"; "stopping", which fits a rule that ends a
-            vote or a gate's layers early; or several in turn, as "variety,scorer".
+            trials among those three; "styles", which tries MAPS's other styles; "bootstrap", "mipro" or "gepa";
+            "stopping", which fits a rule that ends a vote or a gate's layers early; or several in turn, as
+            "variety,scorer". If MAPS has a checker on your own task, and you named no style, repair is tried first.
         trials: The most candidates for each optimizer, the program that it starts from included.
         max_exemplars: The most harvested exemplars for one role. "variety" takes sets of four, or none at 0.
         tune_solver: Whether the solver's prompt is tuned too.

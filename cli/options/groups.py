@@ -67,9 +67,7 @@ class ProgramOptions:
         int | None, Option(metavar="N", help="How many samples or programs the gate may draw (1).")
     ] = None
     depth: Annotated[int | None, Option(metavar="N", help="The most layers after the first attempt.")] = None
-    style: Annotated[
-        str | None, Option(metavar="NAME", help="MAPS: compact (the default on local models), paper or reread.")
-    ] = None
+    style: Annotated[str | None, Option(metavar="NAME", help="MAPS: compact, paper, repair or reread.")] = None
     zero_shot: Annotated[bool, Option("--zero-shot", help="Give the solver no exemplars.")] = False
     program_option: Annotated[
         Repeated, Option(metavar="KEY=VALUE", help="A program's setting, or gate.KEY for its gate's. Repeats.")
@@ -162,7 +160,7 @@ class SearchOptions:
         str | None,
         Option(
             metavar="NAMES",
-            help="auto, reflection, variety, scorer, stopping, bootstrap, mipro or gepa; or a chain: gepa,reflection. "
+            help="auto, reflection, styles, variety, scorer, stopping, bootstrap, mipro, gepa, or a chain of them. "
             "The default is auto, or reflection if you choose the program's gate, style, options or file.",
         ),
     ] = None

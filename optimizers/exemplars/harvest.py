@@ -139,9 +139,16 @@ def _is_whole(attempt: Attempt) -> bool:
         return False
     is_borrowed = attempt.reflection and attempt.solution.endswith(attempt.reflection)
     shown = list(filter(_is_exemplary, attempt.steps))
-    is_complete = all(step.parsed and not step.cut_off and all(step.outputs.values()) for step in shown)
-    needs_working = any(step is attempt.steps[-1] for step in shown) or attempt.outcome is not None
+    is_complete = all(step.parsed and not step.cut_off and all(_asked_of(step).values()) for step in shown)
+    shows_working = any(step is attempt.steps[-1] and "solution" in _asked_of(step) for step in shown)
+    needs_working = shows_working or attempt.outcome is not None
     return is_complete and not is_borrowed and (has_working(attempt.solution, attempt.answer) or not needs_working)
+
+
+def _asked_of(step: Step) -> dict[str, str]:
+    """Its outputs, without the empty `solution` of a role that is asked for none."""
+    is_asked = "solution" in (step.exemplar or step.outputs)
+    return {name: text for name, text in step.outputs.items() if is_asked or name != "solution"}
 
 
 def _is_exemplary(step: Step) -> bool:

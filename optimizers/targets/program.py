@@ -33,12 +33,12 @@ from .. import dspy_optimizers, searches
 from ..calibration.calibrating import CalibrationReport, calibrate
 from ..config import AUTO, CompileConfig
 from ..controls import RESAMPLING, VOTING, CostMatchedBaseline, has_checker, is_plain, voting_for
-from ..estimates import dearness, estimate_control, estimate_judge
+from ..estimates import dearness, estimate_control, estimate_judge, with_more_exemplars
 from ..exemplars.harvest import is_solver
 from ..plotting import log_trials_plot
 from ..ranking import Scored
 from ..replays import fitted_to_replays, replays_among
-from ..searches import depths, escalation, reflection, scorer, stopping, variety
+from ..searches import depths, escalation, reflection, scorer, stopping, styles, variety
 from ..selector import Selector, Trial
 from ..stage import Search, Stage, StageForecast
 from .base import Target
@@ -47,7 +47,6 @@ _OWN_SEARCHES: list[Search] = [import_module(f".{name}", searches.__name__).SEAR
 SEARCHES = {search.name: search for search in (*_OWN_SEARCHES, *dspy_optimizers.SEARCHES)}
 
 _MOST_CONFIDENCES = 3
-_EXEMPLAR_FIELD = "word " * 100
 
 
 class ProgramTarget(Target):
@@ -134,7 +133,9 @@ class ProgramTarget(Target):
         return program.changed(**{name: gate for name, gate in settings.items() if isinstance(gate, Oracle)})
 
     def stages(self) -> list[tuple[str, int]]:
-        stages, config = [], self.config
+        config = self.config
+        repairs = 0 if styles.NAME in config.optimizers else min(styles.unasked_trials(self.student), config.candidates)
+        stages = [(styles.NAME, repairs)] if repairs else []
         for name, candidates in super().stages():
             if name == AUTO and self._replays:
                 name = reflection.NAME
@@ -224,7 +225,7 @@ class ProgramTarget(Target):
 
     def estimate(self, splits: Splits) -> dict[str, Estimate]:
         (train, validation, test), config, student = splits, self.config, self.untuned()
-        largest = _with_more_exemplars(student, config, question_of(train[0]))
+        largest = with_more_exemplars(student, config, question_of(train[0]))
         bases, whole = [largest], estimate_pass(largest, validation)
         parts = {"untuned, on validation": estimate_pass(student, validation)}
         for name, candidates in self.stages():
@@ -268,14 +269,3 @@ def automatic(student: Strategy, candidates: int, tune_solver: bool) -> list[tup
     fitting = min(rest - varying, _MOST_CONFIDENCES)
     shares = {reflection.NAME: candidates - rest, variety.NAME: varying, scorer.NAME: fitting}
     return [(name, share) for name, share in shares.items() if share] or [(reflection.NAME, 0)]
-
-
-def _with_more_exemplars(student: Strategy, config: CompileConfig, question: str) -> Strategy:
-    largest = student.changed()
-    for role, predictor in largest.roles().items():
-        if config.candidates and (config.tune_solver or not is_solver(role)):
-            filler = dict.fromkeys(predictor.signature.output_fields, _EXEMPLAR_FIELD)
-            inputs = dict.fromkeys(predictor.signature.input_fields, "")
-            inputs["question" if "question" in inputs else next(iter(inputs))] = f"{question} (exemplar)"
-            predictor.demos = [*predictor.demos, *[dspy.Example(**inputs | filler)] * config.max_exemplars]
-    return largest

@@ -7,6 +7,9 @@ import pytest
 
 import reflectune
 from reflectune import MAPS, InputError, ReflectionTuner, Resample, Reward, SelfReflection, sweep
+from reflectune.optimizers.compile import compile_target
+from reflectune.optimizers.config import CompileConfig
+from reflectune.optimizers.targets.program import ProgramTarget
 
 SIGNATURE = "shelf, extra -> total: int"
 
@@ -61,6 +64,66 @@ def test_a_checker_alone_tunes_the_reflector_from_layers_that_it_passed(server, 
     assert {(each.shelf, each.total) for each in learnt} == {("1 jars", "101"), ("4 jars", "104")}
     assert all("off by -100" in each.feedback for each in learnt)
     assert tuned(shelf="20 jars", extra=100).total == 120
+
+
+def only_repairs(asked):
+    """Right at first on every third shelf. Only a repair mends the next third, or with exemplars all the rest."""
+    n, is_repair = jars(asked), "Last answer" in asked.user
+    return answering(asked, n + 100 * (n % 3 == 0 or (is_repair and (n % 3 == 1 or asked.exemplars > 0))))
+
+
+def test_a_compile_with_a_checker_finds_repair_and_tunes_it_against_the_same_direct_solver(server, lm):
+    server.script = only_repairs
+    student = MAPS(1, Reward(adds_up), signature=SIGNATURE)
+
+    tuned = ReflectionTuner(trials=3, tune_solver=False).compile(
+        student, trainset=shelves(0, 6, gold=False), valset=shelves(6, 12, gold=False)
+    )
+
+    assert (student.style, tuned.style, tuned.is_direct) == ("compact", "repair", True)
+    assert tuned.provenance["validation"]["accuracy"] == 1
+    assert [(each.last_answer, each.total) for each in tuned.repairer.demos] in ([("1", "101")], [("4", "104")])
+    samples = [asked for asked in server.requests if asked.temperature == 0.7 and asked.role != "meta_prompter"]
+    assert samples and not any("Solution" in asked.system for asked in samples)
+
+
+def test_a_reflector_with_its_own_model_keeps_its_style(server, lm):
+    server.script = only_repairs
+    student = MAPS(1, Reward(adds_up), signature=SIGNATURE)
+    student.set_lm(lm.copy(), "reflector")
+    tuned = ReflectionTuner(trials=2).compile(student, trainset=shelves(0, 3), valset=shelves(3, 6))
+    assert tuned.style == "compact"
+
+
+def test_a_dry_run_allows_for_the_styles_that_a_compile_tries(server, lm):
+    server.script = only_repairs
+    target = ProgramTarget(MAPS(2, Reward(adds_up), signature=SIGNATURE), CompileConfig(("reflection",), trials=3))
+    splits = target.separate(shelves(0, 6), shelves(6, 12))._replace(test=shelves(12, 15))
+
+    most = target.estimate(splits)["styles optimizer"].high.calls
+    assert server.requests == []
+    [paid] = [each.paid.calls for each in compile_target(target, splits).reports if each.optimizer == "styles"]
+
+    assert 0 < paid <= most
+
+
+def test_a_direct_solver_gets_exemplars_though_they_have_no_working(server, lm):
+    server.script = needs_exemplars_to_solve
+    student = Resample(0, Reward(adds_up), signature=SIGNATURE, direct=True)
+    tuned = ReflectionTuner(trials=2).compile(student, trainset=shelves(0, 4), valset=shelves(4, 8))
+    assert [dict(each) for each in tuned.solver.demos] == [
+        {"shelf": f"{n} jars", "extra": "100", "total": f"10{n}"} for n in (0, 2)
+    ]
+
+
+@pytest.mark.parametrize(("optimizer", "style"), [("reflection", "compact"), ("styles", "repair")])
+def test_a_style_that_the_user_named_changes_only_if_they_ask(server, lm, optimizer, style):
+    server.script = only_repairs
+    student = MAPS(1, Reward(adds_up), "compact", signature=SIGNATURE)
+    tuned = ReflectionTuner(optimizer=optimizer, trials=2).compile(
+        student, trainset=shelves(0, 3), valset=shelves(3, 6)
+    )
+    assert tuned.style == style
 
 
 def test_the_control_of_a_program_with_a_checker_is_resampling_under_that_checker(server, lm, tracked):
