@@ -6,7 +6,9 @@ A page's examples run in order, in one folder, on the scripted server. A block t
 
 import csv
 import doctest
+import json
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -151,6 +153,21 @@ def test_examples_run(page, readers_files, cli, no_plots, monkeypatch):
                     arguments = [re.sub(r"^[0-9a-f]{8}$", first_evaluation, each) for each in arguments]
                     outcome = cli(name, *arguments, *smaller(name, options))
                     assert outcome.code == 0, f"reflectune {name} {shlex.join(arguments)}\n{outcome.err}"
+
+
+def test_the_sorting_example_compiles_a_program_that_repairs(scripted, server, capsys, no_plots):
+    def drops_a_number_at_first(asked):
+        ordered = sorted(json.loads(re.search(r"\[.*?\]", asked.user)[0]))
+        if "is missing" in asked.user:
+            return f"Reflection: One is missing.\nOrdered: {ordered}"
+        return f"Ordered: {ordered[1:]}"
+
+    server.script = drops_a_number_at_first
+    example = runpy.run_path(str(ROOT / "examples" / "sorting.py"))
+    example["main"]("openai/scripted")
+
+    assert re.findall(r"\d+\.\d%", capsys.readouterr().out) == ["100.0%", "0.0%"]
+    assert reflectune.load("sorter.json", checker=example["is_sorted"])(numbers=[3, -1, 2]).ordered == [-1, 2, 3]
 
 
 def smaller(name, options):
