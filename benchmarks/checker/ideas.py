@@ -1,4 +1,4 @@
-"""Kinds of layer that are on trial. One joins the product only if it beats resampling at equal tokens."""
+"""Kinds of layer that were tried on training problems, and left out of the product."""
 
 from collections.abc import Callable, Sequence
 
@@ -12,7 +12,7 @@ from reflectune.modules.feedback import feedback_on
 # What a layer writes before its answer.
 WORKING = {
     "rework": {"solution": "your reasoning, step by step"},
-    "repair": {"reflection": "one sentence on what to change"},
+    "reflect": {"reflection": "one sentence on what to change"},
     "guess": {},
 }
 

@@ -25,11 +25,14 @@ from tasks import TASKS, Task
 from reflectune.runtime.budget.usage import collect_responses, usage_of
 from reflectune.runtime.threads import map_concurrently
 
-MODEL, REPLY_TOKENS, CONCURRENCY = "openai/smollm3-3b", 600, 5
+MODEL, REPLY_TOKENS, CONCURRENCY = "openai/smollm3-3b", 600, 4
 OURS: dict[str, Callable[..., dspy.Module]] = {
     "resample": reflectune.Resample,
     "maps": partial(reflectune.MAPS, style="paper"),
     "maps-compact": partial(reflectune.MAPS, style="compact"),
+    "maps-repair": partial(reflectune.MAPS, style="repair"),
+    "maps-repair-direct": partial(reflectune.MAPS, style="repair", direct=True),
+    "resample-direct": partial(reflectune.Resample, direct=True),
     **{kind: partial(OneCallLayer, kind=kind) for kind in WORKING},
 }
 PEERS = {"best-of-n": dspy.BestOfN, "refine": dspy.Refine}

@@ -1,13 +1,23 @@
 """Tasks whose answers can be checked without a key. The problems are reasoning-gym's (Stojanovski et al., 2025)."""
 
 import ast
+import math
 import operator
+import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import dspy
+from sympy import isprime
+
+from reflectune.runtime.user_code import run_file
+
+_EXAMPLE = run_file(Path(__file__).parents[2] / "examples" / "sorting.py", "The example")
 
 SEED = 2026
 # Where each split lies among a task's different problems.
@@ -84,6 +94,37 @@ def is_proper(args: dict[str, Any], pred: dspy.Prediction) -> dspy.Prediction:
     return dspy.Prediction(score=float(not clashes), feedback=" ".join(clashes))
 
 
+class WordSorting(dspy.Signature):
+    """Sort the words in alphabetical order."""
+
+    words: str = dspy.InputField()
+    ordered: str = dspy.OutputField(desc="the words, with commas between them")
+
+
+def is_alphabetical(args: dict[str, Any], pred: dspy.Prediction) -> dspy.Prediction:
+    """It counts the words and compares neighbours. It sorts nothing, so it cannot say where a word belongs."""
+    given, words = re.findall(r"\w+", args["words"]), re.findall(r"\w+", pred.ordered.lower())
+    faults = [f'"{word}" is missing.' for word in Counter(given) - Counter(words)]
+    faults += [f'"{word}" is extra.' for word in Counter(words) - Counter(given)]
+    faults += [f'"{second}" must come before "{first}".' for first, second in pairwise(words) if first > second]
+    return dspy.Prediction(score=float(not faults), feedback=" ".join(faults))
+
+
+class Factoring(dspy.Signature):
+    """Write the number as a product of primes."""
+
+    number: int = dspy.InputField()
+    factors: list[int] = dspy.OutputField(desc="each prime, as often as it occurs")
+
+
+def is_factorised(args: dict[str, Any], pred: dspy.Prediction) -> dspy.Prediction:
+    """Its test of primality finds no factor."""
+    faults = [f"{factor} is not prime." for factor in dict.fromkeys(pred.factors) if not isprime(factor)]
+    if (product := math.prod(pred.factors)) != args["number"]:
+        faults = [f"The product is {product}, not {args['number']}."]
+    return dspy.Prediction(score=float(not faults), feedback=" ".join(faults))
+
+
 def _graph(metadata: dict[str, Any]) -> dict[str, Any]:
     puzzle = metadata["puzzle"]
     return {"vertices": puzzle["vertices"], "edges": ", ".join(f"{a}-{b}" for a, b in puzzle["edges"])}
@@ -103,5 +144,26 @@ TASKS = {
         _graph,
         Colouring,
         is_proper,
+    ),
+    "words": Task(
+        "word_sorting",
+        {"min_words": 5, "max_words": 5},
+        lambda metadata: {"words": ", ".join(metadata["original_words"]).lower()},
+        WordSorting,
+        is_alphabetical,
+    ),
+    "numbers": Task(
+        "number_sorting",
+        {"min_numbers": 14, "max_numbers": 14, "min_decimals": 0, "max_decimals": 0},
+        lambda metadata: {"numbers": [int(float(each)) for each in metadata["original_numbers"]]},
+        _EXAMPLE.Sorting,
+        _EXAMPLE.is_sorted,
+    ),
+    "factoring": Task(
+        "prime_factorization",
+        {"min_value": 10_000, "max_value": 29_999},
+        lambda metadata: {"number": metadata["number"]},
+        Factoring,
+        is_factorised,
     ),
 }
