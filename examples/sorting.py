@@ -27,7 +27,7 @@ def is_sorted(args: dict[str, Any], pred: dspy.Prediction) -> dspy.Prediction:
     faults = [f"{number} is missing." for number in given - listed]
     faults += [f"{number} is extra." for number in listed - given]
     faults += [f"{second} must come before {first}." for first, second in pairwise(pred.ordered) if first > second]
-    return dspy.Prediction(score=float(not faults), feedback=" ".join(faults))
+    return dspy.Prediction(score=1 / (1 + len(faults)), feedback=" ".join(faults))
 
 
 def problems(count: int, seed: int, length: int = 14) -> list[dspy.Example]:
@@ -37,7 +37,7 @@ def problems(count: int, seed: int, length: int = 14) -> list[dspy.Example]:
 
 
 def main(model: str, url: str | None = None) -> None:
-    dspy.configure(lm=LM(model, api_base=url, max_tokens=600))
+    dspy.configure(lm=LM(model, api_base=url, max_tokens=128))
     program = MAPS(signature=Sorting, gate=Reward(is_sorted), style="repair", direct=True)
     with Budget(max_calls=1500):
         tuned = ReflectionTuner(trials=4).compile(program, trainset=problems(16, seed=0), valset=problems(24, seed=1))

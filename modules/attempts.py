@@ -1,7 +1,7 @@
 """The record of what a program did on one question, and the answer that follows from it."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -242,11 +242,15 @@ def chosen_among(attempts: Sequence[Attempt]) -> Attempt:
         chosen = next((each for each in reversed(attempts) if each.answer), last)
     elif last.gate.passed:
         chosen = last
-    elif scored := [(each.gate.score, each) for each in attempts if each.gate and each.gate.score is not None]:
-        _, chosen = max(scored, key=lambda pair: pair[0])
     else:
-        chosen = _vote(with_samples(attempts), last.gate.weights)
+        chosen = best_scored(attempts) or _vote(with_samples(attempts), last.gate.weights)
     return chosen
+
+
+def best_scored(attempts: Iterable[Attempt]) -> Attempt | None:
+    """The first of those that a checker scored highest; None if it scored none."""
+    scored = [(each.gate.score, each) for each in attempts if each.gate and each.gate.score is not None]
+    return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
 
 def with_samples(attempts: Sequence[Attempt]) -> list[Attempt]:

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..extraction import read_answer
 from ..extraction.scope import without_thinking
 from ..runtime.adapter import MathAdapter, is_verbatim, read_reply
 from ..runtime.budget.usage import Usage, collect_own_responses, collect_responses, usage_of
-from ..runtime.labelled_fields import as_labelled, read_texts
+from ..runtime.labelled_fields import as_labelled, finished_part, read_texts
 from ..runtime.lm import faults
 from ..runtime.lm.model import LM
 from ..runtime.lm.thinking import default_temperature
@@ -34,11 +34,17 @@ _ADAPTER = MathAdapter()
 
 @dataclass(frozen=True)
 class Draw:
-    """How a reply is drawn. `index` tells apart samples of one request, which the ledger would otherwise merge."""
+    """How a reply is drawn.
+
+    Attributes:
+        index: Tells apart samples of one request, which the ledger would otherwise merge.
+        direct: Asks for the outputs of a user's signature with no working before them.
+    """
 
     temperature: float = 0.0
     index: str | None = None
     local_max_tokens: int | None = None
+    direct: bool = False
 
 
 GREEDY = Draw()
@@ -63,12 +69,16 @@ def other_than(question: str, demos: Iterable[Demo]) -> list[Demo]:
 
 @dataclass(frozen=True)
 class Reply:
-    """A predictor's outputs. Where the adapter failed, they are the text that could be salvaged for each."""
+    """A predictor's outputs. Where the adapter failed, they are the text that could be salvaged for each.
+
+    It `is_finished` unless it was cut off before the end of its last output.
+    """
 
     fields: Mapping[str, Any]
     usage: Usage
     cut_off: bool
     logprob: float | None = None
+    is_finished: bool = True
 
 
 def call(
@@ -115,20 +125,23 @@ def complete(
         except dspy.LMError as error:
             faults.blame(error, lm)
             raise
-    if fields is not None:
-        cut_off, tokens = (
-            (responses[-1].finish_reason == "length", responses[-1].logprobs) if responses else (False, ())
-        )
-        return Reply(fields, usage_of(responses), cut_off, fmean(each.logprob for each in tokens) if tokens else None)
-    # A stock adapter has asked twice by now. The reply to its first request is the one to salvage.
-    text, cut_off = response_text(responses[0]) or "", responses[0].finish_reason == "length"
-    if is_verbatim():
-        text = as_labelled(signature, text)
-    try:
-        fields = read_reply(signature, text, str(inputs.get("question", "")), cut_off=cut_off)
-    except dspy.AdapterParseError:
-        fields = read_texts(signature, without_thinking(text))
-    return Reply(fields, usage_of(responses), cut_off)
+    if not responses:
+        return Reply(fields, Usage(), False)
+    # A stock adapter that failed has asked twice by now. The reply to its first request is the one to salvage.
+    response = responses[0 if fields is None else -1]
+    cut_off, tokens = response.finish_reason == "length", () if fields is None else response.logprobs
+    reply = Reply(fields, usage_of(responses), cut_off, fmean(each.logprob for each in tokens) if tokens else None)
+    if fields is not None and not cut_off:
+        return reply
+    text = response_text(response) or ""
+    text = as_labelled(signature, text) if is_verbatim() else text
+    is_finished = not cut_off or bool(finished_part(signature, without_thinking(text)))
+    if fields is None or is_finished:
+        try:
+            fields = read_reply(signature, text, str(inputs.get("question", "")), cut_off=cut_off)
+        except dspy.AdapterParseError:
+            fields = read_texts(signature, without_thinking(text))
+    return replace(reply, fields=fields, is_finished=is_finished)
 
 
 @functools.lru_cache(maxsize=256)

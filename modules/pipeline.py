@@ -16,7 +16,8 @@ from ..runtime.streaming import in_thread
 from ..signatures.solving import Solve
 from .attempts import Attempt, Step, TypedOutputs, calls_in, conclude, standing_in, with_samples
 from .containment import modules_in, substitute
-from .strategy import WATCHERS, Strategy, StrategySettings
+from .strategy import WATCHERS, Strategy
+from .strategy_settings import StrategySettings
 from .tasks import MathTask
 from .user_module import solver_role, steps_in
 

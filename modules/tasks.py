@@ -128,20 +128,14 @@ class Task:
         return str(demo.get("question")) not in verification_exemplars.QUESTIONS
 
     def call(
-        self,
-        role: str,
-        predictor: dspy.Predict,
-        draw: Draw,
-        inputs: dict[str, str],
-        demos: Sequence[Demo],
-        direct: bool = False,
+        self, role: str, predictor: dspy.Predict, draw: Draw, inputs: dict[str, str], demos: Sequence[Demo]
     ) -> Step:
-        """Calls `predictor` once about `inputs["question"]`, as a step of `role`. If `direct`, it writes no working."""
+        """Calls `predictor` once about `inputs["question"]`, as a step of `role`."""
         question = inputs["question"]
         assert isinstance(question, Question)
         notes = {name: text for name, text in inputs.items() if name != "question"}
         signature, problem = self._posed(role, predictor.signature, question, notes)
-        signature = without_working(signature) if direct else signature
+        signature = without_working(signature) if draw.direct else signature
         texts = {name: as_text(value) for name, value in problem.items()}
         demos = [demo for demo in demos if self.suits(demo) and not is_about(demo, texts)]
         with reading_verbatim(problem):
@@ -154,6 +148,8 @@ class Task:
         names = {name: each for name, each in names_in(signature, self._names, self.outputs).items() if each in outputs}
         if _is_general(role) or not self._is_answer(signature, names):
             return step
+        if not reply.is_finished:
+            return self.failed(step, RAN_OUT)
         step = self.with_answer(step, question, {name: reply.fields.get(each, "") for name, each in names.items()})
         assert step.typed is not None
         stated = {names[name]: as_text(step.typed.values[name]) for name in self._results}
@@ -191,8 +187,6 @@ class Task:
         The outputs that `as_given` names are not held to the signature: they may be missing, or of another type.
         """
         assert isinstance(question, Question)
-        if step.cut_off:
-            return self.failed(step, RAN_OUT)
         values = {name: "" for name in self.outputs if name not in as_given or not found} | dict(found)
         try:
             values |= self._typed(
@@ -275,13 +269,7 @@ class MathTask(Task):
         return True
 
     def call(
-        self,
-        role: str,
-        predictor: dspy.Predict,
-        draw: Draw,
-        inputs: dict[str, str],
-        demos: Sequence[Demo],
-        direct: bool = False,
+        self, role: str, predictor: dspy.Predict, draw: Draw, inputs: dict[str, str], demos: Sequence[Demo]
     ) -> Step:
         return call(role, predictor, draw, inputs, demos)
 

@@ -12,7 +12,7 @@ from ..runtime.errors import InputError
 from ..runtime.labelled_fields import as_labelled, is_text, read_texts, read_value
 from ..runtime.lm import faults
 from ..runtime.lm.thinking import default_temperature
-from ..signatures.own_tasks import HINTED
+from ..signatures.own_tasks import HINTED, RAN_OUT
 from .attempts import Step
 from .calling import Draw, config_of
 from .layering import lm_now
@@ -44,8 +44,8 @@ def run_module(module: dspy.Module, role: str, draw: Draw, inputs: Mapping[str, 
         exemplar={},
         calls=() if notes else tuple(steps_in(trace, roles, problem)),
     )
-    if failure and not step.cut_off:
-        return task.failed(step, failure)
+    if failure or step.cut_off:
+        return task.failed(step, RAN_OUT if step.cut_off else failure)
     return task.with_answer(step, question, outputs, as_given=_guessed_outputs(roles["solver"], task))
 
 

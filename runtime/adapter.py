@@ -24,6 +24,7 @@ from .labelled_fields import (
     REASONING,
     describe_type,
     description_of,
+    finished_part,
     is_text,
     label_of,
     read_texts,
@@ -150,8 +151,9 @@ def read_reply(signature: Signature, reply: str, question: str, *, cut_off: bool
     text = without_thinking(reply)
     if _is_built_in_form(signature):
         return _read_worked(signature, text, question, cut_off)
-    texts, fields = read_texts(signature, text), signature.output_fields
-    if cut_off and "answer" in texts:  # It may be half of a number.
+    finished = finished_part(signature, text) if cut_off else ""
+    texts, fields = read_texts(signature, finished or text), signature.output_fields
+    if cut_off and not finished and "answer" in texts:  # It may be half of a number.
         texts["answer"] = ""
     missing = {
         name for name, each in texts.items() if not each and is_text(fields[name]) and fields[name].is_required()

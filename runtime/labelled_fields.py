@@ -115,6 +115,29 @@ def settled_texts(signature: Signature, start: str) -> dict[str, str]:
     return {name: text for name, text in texts.items() if is_text(fields[name]) and not text.startswith(("*", "`"))}
 
 
+def finished_part(signature: Signature, start: str) -> str:
+    """The `start` of a reply that was cut off, as far as it gives its last output whole; "" if it does not.
+
+    A model may give its answer and then doubt it until the tokens run out. Only a list, an object or a value of one
+    line shows where it ends: text may always have been about to go on.
+    """
+    name, field = list(signature.output_fields.items())[-1]
+    kind = _without_none(field.annotation)
+    for heading in reversed(list(_heading(name).finditer(start))):
+        rest = start[heading.end() :].lstrip()
+        line, ended, _ = rest.partition("\n")
+        with suppress(ValueError):
+            if kind in _KINDS or _choices(kind):
+                value = line if ended else ""
+            else:
+                is_json = rest.startswith(("[", "{")) and not (is_text(field) or _is_code(kind))
+                value = rest[: json.JSONDecoder().raw_decode(rest)[1]] if is_json else ""
+            if value:
+                read_value(name, field, value)
+                return f"{start[: heading.end()]} {value}"
+    return ""
+
+
 def as_labelled(signature: Signature, reply: str) -> str:
     """A reply in the format of one of DSPy's own adapters, as labelled lines."""
     fields = signature.output_fields

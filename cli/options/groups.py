@@ -67,7 +67,10 @@ class ProgramOptions:
         int | None, Option(metavar="N", help="How many samples or programs the gate may draw (1).")
     ] = None
     depth: Annotated[int | None, Option(metavar="N", help="The most layers after the first attempt.")] = None
-    style: Annotated[str | None, Option(metavar="NAME", help="MAPS: compact, paper, repair or reread.")] = None
+    style: Annotated[
+        str | None,
+        Option(metavar="NAME", help="MAPS: compact, repair, reread, or paper (the default for hosted mathematics)."),
+    ] = None
     zero_shot: Annotated[bool, Option("--zero-shot", help="Give the solver no exemplars.")] = False
     program_option: Annotated[
         Repeated, Option(metavar="KEY=VALUE", help="A program's setting, or gate.KEY for its gate's. Repeats.")

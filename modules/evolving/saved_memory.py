@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import TypeAdapter, ValidationError
 
 from ...runtime.errors import InputError, require_known_version
-from ..strategy import StrategySettings
+from ..strategy_settings import StrategySettings
 from .memory import FORMAT_VERSION, Memory, Pattern
 from .memory_store import read_memory
 

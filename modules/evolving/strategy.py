@@ -18,7 +18,8 @@ from ..attempts import Attempt
 from ..calling import GREEDY, SAMPLE_TEMPERATURE, call, in_layer, predictor
 from ..gates.basic import GateChoice
 from ..settings import count
-from ..strategy import Strategy, optional_gate
+from ..strategy import Strategy
+from ..strategy_settings import optional_gate
 from .evaluators import CONCURRENCY, Evaluators
 from .learning import Learned, LearningResult, distinct_problems, learn_each, patterns_of
 from .memory import Memory, Pattern, kin_of

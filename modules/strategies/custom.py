@@ -9,10 +9,12 @@ import dspy
 from ...data.fields import results_among
 from ...runtime.budget.usage import collect_responses
 from ...runtime.errors import InputError, unknown_name
+from ...signatures.own_tasks import RAN_OUT
 from ..attempts import Attempt, Outcome, Step
 from ..calling import Draw
 from ..gates.basic import GateChoice
-from ..strategy import AnyTaskStrategy, StrategySettings
+from ..strategy import AnyTaskStrategy
+from ..strategy_settings import StrategySettings
 from ..tasks import SameAnswer, Signature, Task
 
 _RESULT = ("solution", "answer")
@@ -147,7 +149,8 @@ class CustomStrategy(AnyTaskStrategy):
         solution, cut_off = str(result.get("solution", "")), bool(result.get("cut_off"))
         stated = replace(steps[-1], outputs={"solution": solution}, cut_off=cut_off)
         found = {name: result.get(name, "") for name in self.task.outputs}
-        return self._with_notes(steps, self.task.with_answer(stated, question, found).as_outcome())
+        step = self.task.failed(stated, RAN_OUT) if cut_off else self.task.with_answer(stated, question, found)
+        return self._with_notes(steps, step.as_outcome())
 
     def _with_notes(self, steps: Sequence[Step], outcome: Outcome | None) -> Attempt:
         notes = (text for step in steps for name, text in step.outputs.items() if text and name not in _RESULT)

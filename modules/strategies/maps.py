@@ -20,7 +20,7 @@ from ...signatures.reflection import (
     Repair,
 )
 from ...signatures.solving import Solve
-from ..attempts import Attempt, Step, same_answer
+from ..attempts import Attempt, Step, best_scored, same_answer
 from ..calling import SAMPLE_TEMPERATURE, in_layer
 from ..feedback import feedback_on, review_inputs
 from ..gates.basic import GateChoice
@@ -44,7 +44,7 @@ class MAPS(AnyTaskStrategy):
         gate: A gate's name, an object such as `Agreement(samples=2)`, or a function of the question and the attempts.
         style: "paper" makes the three published calls in each layer. "compact" makes two short ones: a one-sentence
             prompt, then a call that reflects and answers. It is the default on `local/…` models and for a task of your
-            own, and paper is otherwise. "repair" makes one call, which mends the last answer as the feedback says.
+            own, and paper is otherwise. "repair" makes one call, which mends the best answer as the feedback says.
             "reread" writes no reflection: one call solves the problem afresh, under that layer's own exemplars.
         reuse_prompt: Write the tailored prompt once per question, not afresh in each layer. Rereading writes none.
         signature: Your own task, as a string or a class. Its outputs come back as their declared types.
@@ -124,8 +124,8 @@ class MAPS(AnyTaskStrategy):
         return role is self.repairer or super()._is_run_by_module(role)
 
     def _layer_roles(self) -> dict[str, dspy.Predict]:
-        self._require_fit_for_task()
         if self.style == REPAIR:
+            self._require_fit_for_task()  # Mathematics has no repairer, and the style may have been set later.
             return {"repairer": self.repairer}
         if self.style == rereading.STYLE:
             return {rereading.ROLE: self.rereader}
@@ -152,13 +152,18 @@ class MAPS(AnyTaskStrategy):
         return Attempt(prompt, reflection, tuple(steps))
 
     def _repair(self, question: str, attempts: Sequence[Attempt]) -> Attempt:
-        """An answer that has come back would only come back again, so the solver then starts afresh."""
+        """Mends the best-scored answer, and of equals the latest, so that no layer builds on a repair that did harm.
+
+        An answer that has come back would only come back again, so the solver then starts afresh.
+        """
         *earlier, last = attempts
         if any(same_answer(each, last, question) for each in earlier):
             return super()._retry(question, attempts)
-        assert last.gate is not None
-        notes = {"last_answer": last.answer or "no answer", "feedback": last.gate.feedback}
-        step = self._ask("repairer", in_layer(len(attempts)), question=question, **notes)
+        best = best_scored(reversed(attempts)) or last
+        assert best.gate is not None
+        notes = {"last_answer": best.answer or "no answer", "feedback": best.gate.feedback}
+        draw = in_layer(len(attempts), 0.0 if best is last else SAMPLE_TEMPERATURE)
+        step = self._ask("repairer", draw, question=question, **notes)
         return Attempt(self.repairer.signature.instructions, step.outputs.get("reflection", ""), (step,))
 
     def _tailor_prompt(self, question: str, attempts: Sequence[Attempt]) -> tuple[str, list[Step]]:

@@ -13,7 +13,8 @@ from ..attempts import Attempt, Step
 from ..calling import SAMPLE_TEMPERATURE, Draw, in_layer, predictor
 from ..gates.basic import GateChoice
 from ..programming import outcome_of, write_program
-from ..strategy import Strategy, optional_gate
+from ..strategy import Strategy
+from ..strategy_settings import optional_gate
 
 
 class ProgramStrategy(Strategy):

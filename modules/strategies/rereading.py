@@ -13,7 +13,7 @@ import dspy
 from ...signatures.solving import Solve
 from ..attempts import Attempt
 from ..calling import SAMPLE_TEMPERATURE, Demo, call, in_layer, other_than
-from ..strategy import StrategySettings
+from ..strategy_settings import StrategySettings
 
 STYLE, ROLE = "reread", "rereader"
 SET_SIZE = 4

@@ -10,7 +10,8 @@ from ...signatures.criticism import Revise, Teach, exemplars_for
 from ..attempts import Attempt
 from ..calling import in_layer
 from ..gates.basic import GateChoice
-from ..strategy import AnyTaskStrategy, optional_gate
+from ..strategy import AnyTaskStrategy
+from ..strategy_settings import optional_gate
 from ..tasks import SameAnswer, Signature
 from .criticism import CRITIQUE_TOKENS, approves, criticism_inputs
 

@@ -11,7 +11,8 @@ from ..attempts import Attempt
 from ..calling import in_layer
 from ..feedback import feedback_on
 from ..gates.basic import GateChoice
-from ..strategy import AnyTaskStrategy, optional_gate
+from ..strategy import AnyTaskStrategy
+from ..strategy_settings import optional_gate
 from ..tasks import SameAnswer, Signature
 from ..verification.options import CHECKS, DEFAULT_PERSPECTIVES, DEFAULT_VERSION, Perspectives
 from ..verification.textual_verifier import TextualVerifier, has_steps

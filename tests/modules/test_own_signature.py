@@ -87,6 +87,25 @@ def test_fields_may_have_the_names_of_a_roles(server, lm, strategy):
 
 
 @pytest.mark.parametrize(
+    ("kind", "reply", "value"),
+    [
+        (int, "Answer: 8\n\nWait, that is wrong.\nAnswer: 1", 8),
+        (bool, "Answer: no\nWait.\nAnswer: yes\nOr is", True),
+        (list[int], "Answer: [2, 1]\nWait.\nAnswer: [1,\n2] is better.\nAnswer: [1, 1, 1,", [1, 2]),
+        (Stop, 'Answer: {"city": "Oslo", "days": 2} or perhaps', Stop(city="Oslo", days=2)),
+    ],
+)
+def test_a_reply_that_is_cut_off_after_its_outputs_gives_the_last_whole_ones(server, lm, kind, reply, value):
+    server.script = lambda asked: Cut(reply)
+
+    ours = MAPS(0, signature=giving(kind))(question="?")
+    with dspy.context(adapter=MathAdapter()):
+        plain = dspy.Predict(giving(kind))(question="?")
+
+    assert (ours.answer, ours.cut_off) == (plain.answer, plain.cut_off) == (value, True)
+
+
+@pytest.mark.parametrize(
     ("signature", "bad", "good", "said"),
     [
         (giving(int), "Answer: many", 8, "Answer must be a whole number, and the reply gave 'many'"),
@@ -96,6 +115,9 @@ def test_fields_may_have_the_names_of_a_roles(server, lm, strategy):
         (giving(str, max_length=3), "Answer: long", "abc", "Answer must be text, at most 3 characters"),
         (giving(Stop), 'Answer: {"city": "Oslo", "days": 0}', '{"city": "A", "days": 1}', "days Input should be great"),
         (giving(int), Cut("Answer: 1"), 8, "ran out of tokens"),
+        (giving(float), Cut("Answer: 1."), 8.5, "ran out of tokens"),
+        (giving(list[int]), Cut("Answer: [1,\n2,\n3"), [8], "ran out of tokens"),
+        (giving(str), Cut("Answer: [1]\nand so"), "all", "ran out of tokens"),
     ],
 )
 @pytest.mark.parametrize("keyword", ["signature", "module"])

@@ -35,6 +35,18 @@ def test_an_answer_that_comes_back_is_dropped_for_a_fresh_sample(server, lm):
     assert prediction.answer == 25
 
 
+def test_a_repair_that_does_harm_is_not_built_on(server, lm):
+    def is_near(args, pred):
+        return dspy.Prediction(score=1 / (1 + abs(pred.answer - 25)), feedback=f"The total is {pred.answer}.")
+
+    server.script = replying("I read.\nAnswer: 28", *repairs(40), "Answer: many", *repairs(22, 25))
+
+    assert MAPS(4, Reward(is_near), "repair", signature=Budget)(**INPUTS).answer == 25
+    layers = server.requests[1:]
+    assert [asked.user.rpartition("Feedback: The total is ")[2] for asked in layers] == ["28.", "28.", "28.", "22."]
+    assert [asked.temperature for asked in layers] == [0, 0.7, 0.7, 0]
+
+
 def test_a_module_makes_its_own_repairs(server, lm):
     server.script = replying("Answer: 31", "Answer: 25")
     program = MAPS(1, Reward(fits), "repair", module=dspy.Predict(Budget))
