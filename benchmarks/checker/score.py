@@ -2,8 +2,10 @@
 
 Usage: uv run --with reasoning-gym python benchmarks/checker/score.py URL TASK SPLIT A..B ATTEMPTS PROGRAM...
 
-URL is that of a server of SmolLM3-3B. A PROGRAM is a name in `OURS`, a program's file, or a peer with its module and
-adapter, such as refine:cot:chat. Every program has the same checker, and the same limit on a reply.
+URL is that of a server of SmolLM3-3B. A PROGRAM is a name in `OURS`, a peer with its module and adapter (such as
+refine:cot:chat), the NAME that `tune.py` saved a program under, or control-of-NAME, which resamples with its solver.
+Every program has the same checker. A reply may have 600 tokens, or with @128 after the PROGRAM so many. That does
+not bind the call in which `Refine` writes advice.
 """
 
 import sys
@@ -22,10 +24,12 @@ from dspy.utils.callback import BaseCallback
 from ideas import WORKING, OneCallLayer
 from tasks import TASKS, Task
 
+from reflectune.optimizers.controls import resampling_for
 from reflectune.runtime.budget.usage import collect_responses, usage_of
 from reflectune.runtime.threads import map_concurrently
 
 MODEL, REPLY_TOKENS, CONCURRENCY = "openai/smollm3-3b", 600, 4
+CONTROL = "control-of-"
 OURS: dict[str, Callable[..., dspy.Module]] = {
     "resample": reflectune.Resample,
     "maps": partial(reflectune.MAPS, style="paper"),
@@ -52,24 +56,30 @@ class Failures(BaseCallback):
         self.seen += [exception] if exception else []
 
 
-def program_for(name: str, task: Task, attempts: int) -> tuple[dspy.Module, dspy.Adapter | None]:
+def program_for(name: str, task: Task, attempts: int) -> tuple[dspy.Module, dict[str, Any]]:
+    """The program, and the DSPy settings that it runs under."""
+    name, _, limit = name.partition("@")
+    short = {"max_tokens": int(limit)} if limit else {}
     if name.partition(":")[0] in PEERS:
         peer, module, adapter = name.split(":")
         # Refine shows its adviser the score, which must be a number, and the source of the function that is wrapped.
         reward = wraps(task.checker)(lambda args, pred: task.checker(args, pred).score)
-        return PEERS[peer](MODULES[module](task.signature), attempts, reward, 1.0), ADAPTERS[adapter]()
+        solver = MODULES[module](task.signature, **short)
+        return PEERS[peer](solver, attempts, reward, 1.0), {"adapter": ADAPTERS[adapter]()}
+    settings = {"lm": dspy.settings.lm.copy(**short)}
     if name in OURS:
-        return OURS[name](attempts - 1, reflectune.Reward(task.checker), signature=task.signature), None
-    return reflectune.load(name, checker=task.checker).at_depth(attempts - 1), None
+        return OURS[name](attempts - 1, reflectune.Reward(task.checker), signature=task.signature), settings
+    tuned = reflectune.load(Path(__file__).with_name(f"{name.removeprefix(CONTROL)}.json"), checker=task.checker)
+    return (resampling_for(tuned) if name.startswith(CONTROL) else tuned).at_depth(attempts - 1), settings
 
 
 def run(name: str, task: Task, problem: dspy.Example, most: int) -> tuple[bool, tuple[int, ...]]:
     """Allows one attempt, then two and so on. The ledger has the calls that a longer run shares with a shorter one."""
     inputs, tokens, passed = dict(problem.inputs()), list[int](), False
     while not passed and len(tokens) < most:
-        (program, adapter), failures, prediction = program_for(name, task, len(tokens) + 1), Failures(), None
+        (program, settings), failures, prediction = program_for(name, task, len(tokens) + 1), Failures(), None
         with (
-            dspy.context(adapter=adapter, callbacks=[failures]),
+            dspy.context(**settings, callbacks=[failures]),
             collect_responses() as responses,
             suppress(dspy.AdapterParseError),
         ):
@@ -88,7 +98,7 @@ def main(url: str, task: str, split: str, rows: str, attempts: str, *programs: s
     problems, (first, _, last) = TASKS[task].problems(split), rows.partition("..")
 
     def score(name: str, row: int) -> None:
-        key = (task, split, Path(name).stem, row)
+        key = (task, split, name, row)
         if key not in kept or kept[key].at(int(attempts)) is None:
             outcome = outcomes.Outcome(*key, *run(name, TASKS[task], problems[row], int(attempts)))
             with _writing:

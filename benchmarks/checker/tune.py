@@ -11,10 +11,10 @@ from pathlib import Path
 import reflectune  # isort: skip  It turns off the telemetry of DSPy and MLflow.
 
 import dspy
-from score import CONCURRENCY, MODEL, OURS, REPLY_TOKENS
+from score import CONCURRENCY, MODEL, OURS
 from tasks import TASKS
 
-START, DEPTH, MAX_EXEMPLARS = "maps-repair-direct", 3, 2
+START, DEPTH, MAX_EXEMPLARS, REPLY_TOKENS = "maps-repair-direct", 3, 2, 128
 
 
 def main(url: str, task: str, name: str, train: str, validation: str, trials: str, *flags: str) -> None:
