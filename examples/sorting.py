@@ -9,7 +9,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import Any
 
-from reflectune import LM, MAPS, Budget, ReflectionTuner, Resample, Reward, evaluate, save  # isort: skip
+from reflectune import LM, MAPS, Budget, ReflectionTuner, Reward, save, sweep  # isort: skip
 
 import dspy
 
@@ -30,6 +30,10 @@ def is_sorted(args: dict[str, Any], pred: dspy.Prediction) -> dspy.Prediction:
     return dspy.Prediction(score=1 / (1 + len(faults)), feedback=" ".join(faults))
 
 
+def passes(example: dspy.Example, pred: dspy.Prediction) -> bool:
+    return bool(is_sorted(example.toDict(), pred).score == 1)
+
+
 def problems(count: int, seed: int, length: int = 14) -> list[dspy.Example]:
     """This `length` suits a model of 3B parameters. A stronger one needs longer lists before it makes mistakes."""
     draw = random.Random(seed)
@@ -42,8 +46,10 @@ def main(model: str, url: str | None = None) -> None:
     with Budget(max_calls=1500):
         tuned = ReflectionTuner(trials=4).compile(program, trainset=problems(16, seed=0), valset=problems(24, seed=1))
         save(tuned, "sorter.json")
-        for each in (tuned, Resample(depth=5, signature=Sorting, gate=Reward(is_sorted), direct=True)):
-            print(each, evaluate(each, problems(40, seed=2)), sep="\n")
+        # On new problems, each depth is scored beside a control, which resamples with the same solver at the same cost.
+        swept = sweep(tuned, problems(40, seed=2), metric=passes)
+    print(tuned)
+    print(swept.to_dataframe().filter(regex="setting|accuracy|cost").to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -166,7 +166,8 @@ def test_the_sorting_example_compiles_a_program_that_repairs(scripted, server, c
     example = runpy.run_path(str(ROOT / "examples" / "sorting.py"))
     example["main"]("openai/scripted")
 
-    assert re.findall(r"\d+\.\d%", capsys.readouterr().out) == ["100.0%", "0.0%"]
+    accuracies = re.findall(r"depth ([01]) +(\S+) +\S+ +(\S+)", capsys.readouterr().out)
+    assert accuracies == [("0", "0.0", "0.0"), ("1", "1.0", "0.0")]
     assert reflectune.load("sorter.json", checker=example["is_sorted"])(numbers=[3, -1, 2]).ordered == [-1, 2, 3]
 
 
