@@ -7,6 +7,7 @@ from typing import NamedTuple
 from reflectune.runtime.files import replacing
 
 FILE = Path(__file__).with_name("outcomes.csv")
+CONTROL = "control-of-"  # Before a saved program's name, it stands for resampling with that program's solver.
 
 
 class Outcome(NamedTuple):

@@ -22,14 +22,25 @@ import dspy
 import outcomes
 from dspy.utils.callback import BaseCallback
 from ideas import WORKING, OneCallLayer
+from outcomes import CONTROL
 from tasks import TASKS, Task
 
 from reflectune.optimizers.controls import resampling_for
 from reflectune.runtime.budget.usage import collect_responses, usage_of
 from reflectune.runtime.threads import map_concurrently
 
+
+# Refine's adviser reads the source of its module's class. That of `dspy.Predict` has 2,300 tokens, which this saves it.
+class Wrapped(dspy.Module):
+    def __init__(self, signature: type[dspy.Signature], **config: Any) -> None:
+        super().__init__()
+        self.predict = dspy.Predict(signature, **config)
+
+    def forward(self, **inputs: Any) -> dspy.Prediction:
+        return self.predict(**inputs)
+
+
 MODEL, REPLY_TOKENS, CONCURRENCY = "openai/smollm3-3b", 600, 4
-CONTROL = "control-of-"
 OURS: dict[str, Callable[..., dspy.Module]] = {
     "resample": reflectune.Resample,
     "maps": partial(reflectune.MAPS, style="paper"),
@@ -40,7 +51,7 @@ OURS: dict[str, Callable[..., dspy.Module]] = {
     **{kind: partial(OneCallLayer, kind=kind) for kind in WORKING},
 }
 PEERS = {"best-of-n": dspy.BestOfN, "refine": dspy.Refine}
-MODULES = {"cot": dspy.ChainOfThought, "predict": dspy.Predict}
+MODULES = {"cot": dspy.ChainOfThought, "predict": dspy.Predict, "wrapped": Wrapped}
 ADAPTERS = {"xml": dspy.XMLAdapter, "chat": dspy.ChatAdapter, "labelled": reflectune.MathAdapter}
 
 _writing = threading.Lock()
@@ -65,7 +76,8 @@ def program_for(name: str, task: Task, attempts: int) -> tuple[dspy.Module, dict
         # Refine shows its adviser the score, which must be a number, and the source of the function that is wrapped.
         reward = wraps(task.checker)(lambda args, pred: task.checker(args, pred).score)
         solver = MODULES[module](task.signature, **short)
-        return PEERS[peer](solver, attempts, reward, 1.0), {"adapter": ADAPTERS[adapter]()}
+        # By default a peer gives up once half of its replies could not be read. Ours do not, so neither may it.
+        return PEERS[peer](solver, attempts, reward, 1.0, fail_count=2 * attempts), {"adapter": ADAPTERS[adapter]()}
     settings = {"lm": dspy.settings.lm.copy(**short)}
     if name in OURS:
         return OURS[name](attempts - 1, reflectune.Reward(task.checker), signature=task.signature), settings

@@ -1,9 +1,9 @@
-"""Prints accuracy against tokens from `outcomes.csv`, and each program's lead over the peers. No model is called.
+"""Prints accuracy against tokens from `outcomes.csv`, and each program's leads. No model is called.
 
 Usage: python benchmarks/checker/summary.py TASK SPLIT [PICTURE.png]
 
-A lead is at equal tokens or less. Its rival is the most accurate peer, where each may make the fewest attempts that
-cost at least as much. A program gets no lead if some peer was not run that far.
+A lead is at equal tokens or less: a rival may make the fewest attempts that cost at least as much. One lead is over the
+most accurate peer, and one is over the program's control. There is no lead if a rival was not run that far.
 """
 
 import sys
@@ -16,7 +16,15 @@ from typing import NamedTuple
 import outcomes
 
 from reflectune.evaluation.plots import drawing
-from reflectune.evaluation.statistics.intervals import PairedDifference
+from reflectune.evaluation.statistics.intervals import PairedDifference, accuracy_interval
+
+# How the picture shows the programs of the test. Any other goes by its own name.
+SERIES = {
+    "sorter@128": ("Compiled MAPS", drawing.BLUE, "o"),
+    "maps-repair-direct@128": ("Untuned MAPS", drawing.PURPLE, "^"),
+    "control-of-sorter@128": ("Resampling with the compiled solver", drawing.ORANGE, "s"),
+    "best-of-n:predict:labelled@128": ("dspy.BestOfN", drawing.INK, "D"),
+}
 
 
 class Point(NamedTuple):
@@ -47,12 +55,13 @@ def is_peer(program: str) -> bool:
     return ":" in program
 
 
-def lead_of(point: Point, peers: Sequence[list[Point]]) -> str:
+def lead_of(point: Point, curves: Sequence[list[Point]]) -> str:
+    """Over the most accurate of the rivals whose `curves` these are."""
     rivals = [
-        next((each for each in curve if each.tokens >= point.tokens or each.accuracy == 1), None) for curve in peers
+        next((each for each in curve if each.tokens >= point.tokens or each.accuracy == 1), None) for curve in curves
     ]
     matched = [each for each in rivals if each and each.passed.keys() == point.passed.keys()]
-    if is_peer(point.program) or not peers or len(matched) < len(peers):
+    if is_peer(point.program) or not curves or len(matched) < len(curves):
         return ""
     rival = max(matched, key=lambda each: each.accuracy)
     lead = PairedDifference.of_independent([passed - rival.passed[row] for row, passed in point.passed.items()])
@@ -61,14 +70,19 @@ def lead_of(point: Point, peers: Sequence[list[Point]]) -> str:
 
 
 def picture(curves: Sequence[list[Point]], title: str) -> bytes:
-    figure, key = drawing.new_figure(drawing.WIDE, 4.8), {}
+    figure, key = drawing.new_figure(drawing.WIDE, 4.6), {}
     axes = drawing.new_axes(figure, 1, 1, 1)
-    for curve in curves:
-        name, scores = curve[0].program, [100 * each.accuracy for each in curve]
-        [key[name]] = axes.plot([each.tokens for each in curve], scores, "o--" if is_peer(name) else "o-")
+    for curve in sorted(curves, key=lambda curve: -curve[-1].accuracy):
+        last, scores = curve[-1], [100 * each.accuracy for each in curve]
+        label, colour, marker = SERIES.get(last.program, (last.program, None, "o"))
+        style = {"color": colour, "marker": marker, "linestyle": "--" if is_peer(last.program) else "-"}
+        [key[label]] = axes.plot([each.tokens for each in curve], scores, markersize=5, **style)
+        low, high = accuracy_interval(sum(last.passed.values()), len(last.passed))
+        axes.vlines(last.tokens, 100 * low, 100 * high, color=key[label].get_color(), alpha=0.35)
     axes.set_title(title, loc="left", **drawing.PLAIN)
-    axes.set_xlabel("Prompt and reply tokens for each problem", **drawing.PLAIN)
-    axes.set_ylabel("Percent that pass the checker", **drawing.PLAIN)
+    axes.set_xlabel("Prompt and reply tokens for each problem. Each mark allows one more attempt", **drawing.PLAIN)
+    axes.set_ylabel("Percent that pass, with 95% intervals", **drawing.PLAIN)
+    axes.set(xlim=(0, None), ylim=(0, None))
     drawing.add_key(figure, key, columns=3)
     return drawing.to_bytes(figure, "png")
 
@@ -77,12 +91,13 @@ def main(task: str, split: str, path: str | None = None) -> None:
     chosen = [each for each in outcomes.read().values() if (each.task, each.split) == (task, split)]
     curves = [curve_of(list(rows)) for _, rows in groupby(chosen, key=lambda each: each.program)]
     peers = [curve for curve in curves if is_peer(curve[0].program)]
-    print("| Program | Attempts | Passed | Tokens | Lead in points |\n|---|---|---|---|---|")
+    print("| Program | Attempts | Passed | Tokens | Lead over the peers | Over its control |\n" + "|---" * 6 + "|")
     for point in (point for curve in curves for point in curve):
-        passed = f"{sum(point.passed.values())}/{len(point.passed)}"
-        print(f"| `{point.program}` | {point.attempts} | {passed} | {point.tokens:,.0f} | {lead_of(point, peers)} |")
+        control = [curve for curve in curves if curve[0].program == outcomes.CONTROL + point.program]
+        cells = [f"`{point.program}`", str(point.attempts), f"{sum(point.passed.values())}/{len(point.passed)}"]
+        print(f"| {' | '.join([*cells, f'{point.tokens:,.0f}', lead_of(point, peers), lead_of(point, control)])} |")
     if path:
-        Path(path).write_bytes(picture(curves, f"SmolLM3-3B on {task}: {split} problems"))
+        Path(path).write_bytes(picture(curves, f"SmolLM3-3B on the {split} problems of {task}, with no answer key"))
 
 
 if __name__ == "__main__":
