@@ -97,7 +97,7 @@ def main(task: str, split: str, path: str | None = None) -> None:
         cells = [f"`{point.program}`", str(point.attempts), f"{sum(point.passed.values())}/{len(point.passed)}"]
         print(f"| {' | '.join([*cells, f'{point.tokens:,.0f}', lead_of(point, peers), lead_of(point, control)])} |")
     if path:
-        Path(path).write_bytes(picture(curves, f"SmolLM3-3B on the {split} problems of {task}, with no answer key"))
+        Path(path).write_bytes(picture(curves, f"SmolLM3-3B with a checker: {task} task, {split} problems"))
 
 
 if __name__ == "__main__":
