@@ -75,8 +75,8 @@ def picture(curves: Sequence[list[Point]], title: str) -> bytes:
     for curve in sorted(curves, key=lambda curve: -curve[-1].accuracy):
         last, scores = curve[-1], [100 * each.accuracy for each in curve]
         label, colour, marker = SERIES.get(last.program, (last.program, None, "o"))
-        style = {"color": colour, "marker": marker, "linestyle": "--" if is_peer(last.program) else "-"}
-        [key[label]] = axes.plot([each.tokens for each in curve], scores, markersize=5, **style)
+        style = marker + ("--" if is_peer(last.program) else "-")
+        [key[label]] = axes.plot([each.tokens for each in curve], scores, style, color=colour, markersize=5)
         low, high = accuracy_interval(sum(last.passed.values()), len(last.passed))
         axes.vlines(last.tokens, 100 * low, 100 * high, color=key[label].get_color(), alpha=0.35)
     axes.set_title(title, loc="left", **drawing.PLAIN)
