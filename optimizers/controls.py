@@ -15,7 +15,7 @@ from ..modules.strategies.self_consistency import SelfConsistency
 from ..modules.strategy import Strategy
 from ..runtime import progress
 from .costs import Cost
-from .ranking import Scored
+from .ranking import Scored, best_of
 from .replays import deepest_recorded
 
 Plain = TypeVar("Plain", Resample, SelfConsistency)
@@ -47,6 +47,28 @@ def voting_for(program: Strategy) -> Strategy:
     return _solving_like(SelfConsistency(0, **program.task_options()), program)
 
 
+def variants_of(control: Strategy) -> list[Strategy]:
+    """`control`, and under a checker also its zero-shot form, which `dspy.BestOfN` would be.
+
+    Each sample pays for the solver's exemplars. Without them the same cost buys more samples, and any one may pass.
+    """
+    bare = _zero_shot(control)
+    return [control, bare] if _exemplars_in(bare) < _exemplars_in(control) else [control]
+
+
+def _zero_shot(control: Strategy) -> Strategy:
+    if isinstance(control, Pipeline):
+        return control.with_parts(_zero_shot)
+    bare = control.changed()
+    for predictor in bare.own_roles().values() if has_checker(control) else ():
+        predictor.demos = []
+    return bare
+
+
+def _exemplars_in(program: Strategy) -> int:
+    return sum(len(program.exemplars(role)) for role in program.own_roles())
+
+
 def has_checker(program: Strategy) -> bool:
     parts = program.parts.values() if isinstance(program, Pipeline) else [program]
     return any(isinstance(part.gate, Reward) for part in parts)
@@ -72,6 +94,19 @@ def _solving_like(control: Plain, program: Strategy) -> Plain:
 
 
 class CostMatchedBaseline:
+    """The best that a control does at a given cost, in any of its `variants_of`."""
+
+    def __init__(self, control: Strategy, problems: Sequence[Problem], runner: Runner, cost: Cost) -> None:
+        self._cost = cost
+        self._variants = [_ControlByDepth(each, problems, runner, cost) for each in variants_of(control)]
+
+    def nearest(self, target: float, label: str) -> Scored:
+        """With no `target`, it is the first attempt of the control as it was given."""
+        found = [each.nearest(target, label) for each in (self._variants if target else self._variants[:1])]
+        return best_of([each for each in found if self._cost.allows(each.result.records)] or found, self._cost)
+
+
+class _ControlByDepth:
     """A control at depth 0, 1, 2 and so on, each run only when the one before it proves too cheap."""
 
     def __init__(self, control: Strategy, problems: Sequence[Problem], runner: Runner, cost: Cost) -> None:

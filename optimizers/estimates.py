@@ -13,7 +13,7 @@ from ..metrics.dspy_metrics import Metric
 from ..modules.strategy import Strategy
 from ..runtime.budget.usage import Usage
 from .config import CompileConfig
-from .controls import DEEPEST
+from .controls import DEEPEST, variants_of
 from .costs import Cost
 from .exemplars.harvest import is_solver
 from .replays import deepest_recorded
@@ -44,6 +44,10 @@ def estimate_opening(program: Strategy, problems: Sequence[Problem]) -> Estimate
 
 def estimate_control(control: Strategy, like: Estimate, problems: Sequence[Problem], cost: Cost) -> Estimate:
     """`control`, deep enough to match the most that `like`, a pass over `problems`, may cost or call."""
+    return sum((_estimate_matched(each, like, problems, cost) for each in variants_of(control)), Estimate())
+
+
+def _estimate_matched(control: Strategy, like: Estimate, problems: Sequence[Problem], cost: Cost) -> Estimate:
     attempt = estimate_pass(control.at_depth(0), problems)
     depths = [_ratio(like.high, attempt.high, unit) for unit in ("calls", cost.unit)]
     deepest = control.at_depth(min(math.ceil(max(2, *depths)), DEEPEST, deepest_recorded(control)))

@@ -214,6 +214,55 @@ def test_a_search_for_the_math_task_refuses_another_before_any_call(server, lm, 
     assert server.requests == []
 
 
+def with_exemplars(program):
+    program.solver.demos = [dspy.Example(shelf="90 jars " * 40, extra=100, solution="Counting them.", total=190)]
+    return program
+
+
+class Stocktake(dspy.Module):
+    def __init__(self, count):
+        super().__init__()
+        self.count = count
+
+    def forward(self, shelf, extra):
+        return self.count(shelf=shelf, extra=extra)
+
+
+@pytest.mark.parametrize("exemplars_help", [False, True])
+@pytest.mark.parametrize("holder", [lambda program: program, Stocktake], ids=["strategy", "pipeline"])
+def test_a_control_under_a_checker_is_the_better_of_its_solver_and_a_zero_shot_one(server, lm, holder, exemplars_help):
+    server.script = lambda asked: answering(
+        asked, jars(asked) + 100 * (asked.temperature == 0.7 and bool(asked.exemplars) == exemplars_help)
+    )
+    program = holder(with_exemplars(MAPS(1, Reward(adds_up), "repair", signature=SIGNATURE)))
+
+    swept = sweep(program, shelves(0, 4), depths=[0, 1], metric=lambda example, pred: pred.total == example.total)
+
+    first, layered = (trial.control for trial in swept.trials)
+    assert (first.result.accuracy, layered.result.accuracy) == (0, 1)
+    assert [len(each.demos) for each in layered.program.roles().values()] == [exemplars_help]
+    assert [len(each.demos) for each in first.program.roles().values()] == [1]
+
+
+def test_a_compile_finds_that_zero_shot_resampling_wins_and_its_dry_run_allows_for_both_controls(server, lm):
+    def script(asked):
+        return answering(asked, jars(asked) + 100 * ("Last answer" not in asked.user and not asked.exemplars))
+
+    server.script = script
+    student = with_exemplars(MAPS(2, Reward(adds_up), "repair", signature=SIGNATURE))
+    target = ProgramTarget(student, CompileConfig(("reflection",), trials=1, keep="best"))
+    splits = target.separate(shelves(0, 2), shelves(2, 6))
+    with_both = target.estimate(splits)["voting"].high.calls
+    student.solver.demos = []
+    with_one = ProgramTarget(student, target.config).estimate(splits)["voting"].high.calls
+    with_exemplars(student)
+
+    result = compile_target(target, splits)
+
+    assert (type(result.program), result.program.solver.demos, result.validation.accuracy) == (Resample, [], 1)
+    assert with_both >= 2 * with_one > 0
+
+
 def test_a_sweep_holds_each_depth_against_resampling_under_the_same_checker(server, lm):
     server.script = needs_exemplars_to_reflect
 
