@@ -52,7 +52,12 @@ OURS: dict[str, Callable[..., dspy.Module]] = {
 }
 PEERS = {"best-of-n": dspy.BestOfN, "refine": dspy.Refine}
 MODULES = {"cot": dspy.ChainOfThought, "predict": dspy.Predict, "wrapped": Wrapped}
-ADAPTERS = {"xml": dspy.XMLAdapter, "chat": dspy.ChatAdapter, "labelled": reflectune.MathAdapter}
+ADAPTERS = {
+    "xml": dspy.XMLAdapter,
+    "chat": dspy.ChatAdapter,
+    "json": dspy.JSONAdapter,
+    "labelled": reflectune.MathAdapter,
+}
 
 _writing = threading.Lock()
 
