@@ -14,9 +14,9 @@ from dspy.clients.call_result import response_text
 from ..data.problems import question_key
 from ..extraction import read_answer
 from ..extraction.scope import without_thinking
-from ..runtime.adapter import MathAdapter, is_verbatim, read_reply
+from ..runtime.adapter import MathAdapter, is_verbatim, part_to_check, read_reply
 from ..runtime.budget.usage import Usage, collect_own_responses, collect_responses, usage_of
-from ..runtime.labelled_fields import as_labelled, finished_part, read_texts
+from ..runtime.labelled_fields import as_labelled, read_texts
 from ..runtime.lm import faults
 from ..runtime.lm.model import LM
 from ..runtime.lm.thinking import default_temperature
@@ -71,7 +71,7 @@ def other_than(question: str, demos: Iterable[Demo]) -> list[Demo]:
 class Reply:
     """A predictor's outputs. Where the adapter failed, they are the text that could be salvaged for each.
 
-    It `is_finished` unless it was cut off before the end of its last output.
+    One that was cut off `is_finished` only if it has a `part_to_check`.
     """
 
     fields: Mapping[str, Any]
@@ -135,7 +135,7 @@ def complete(
         return reply
     text = response_text(response) or ""
     text = as_labelled(signature, text) if is_verbatim() else text
-    is_finished = not cut_off or bool(finished_part(signature, without_thinking(text)))
+    is_finished = not cut_off or bool(part_to_check(signature, without_thinking(text)))
     if fields is None or is_finished:
         try:
             fields = read_reply(signature, text, str(inputs.get("question", "")), cut_off=cut_off)

@@ -10,6 +10,7 @@ import dspy
 
 from ..metrics.arithmetic.recalculation import recalculated
 from ..metrics.yes_or_no import shown
+from ..runtime.adapter import checking_answers
 from ..runtime.errors import InputError, no_model
 from ..runtime.lm.model_spec import LayerModel, ModelBinding, ModelSpec
 from ..runtime.replay import is_replay
@@ -24,6 +25,7 @@ from .confidence.features import features_of
 from .containment import copied
 from .feedback import worded_for
 from .gates.basic import Gate, GateChoice, NoGate, Oracle
+from .gates.reward import Reward
 from .gates.stopping import Standing, StoppingRule
 from .replay.answering import counting_attempts, replaying
 from .roles import roles_named, roles_of
@@ -338,7 +340,7 @@ class Strategy(dspy.Module):
             return run_module(self.module, role, draw, inputs)
         predictor = self.roles()[role]
         draw = replace(draw, direct=True) if role == "solver" and self.is_direct else draw
-        with replaying(role, predictor, self.task, inputs):
+        with replaying(role, predictor, self.task, inputs), checking_answers(isinstance(self.gate, Reward)):
             return self.task.call(role, predictor, draw, inputs, self.exemplars(role))
 
     def roles(self) -> dict[str, dspy.Predict]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import dspy
 
 from ..data.problems import Problem
-from ..evaluation.estimates.dry_run import Estimate, estimate_judging, estimate_pass
+from ..evaluation.estimates.dry_run import Estimate, estimate_judging, estimate_pass, extreme
 from ..evaluation.judging import judges_of
 from ..metrics.dspy_metrics import Metric
 from ..modules.strategy import Strategy
@@ -26,6 +26,12 @@ _EXEMPLAR_FIELD = "word " * 100
 
 def dearness(estimate: Estimate) -> tuple[float, int]:
     return estimate.high.usd or 0, estimate.high.tokens
+
+
+def worst_of(passes: Sequence[Estimate]) -> Estimate:
+    """The most that a pass may use which can be any of these. Typically it uses their mean."""
+    high = extreme(max, [each.high for each in passes])
+    return replace(sum(passes, Estimate()).scaled(0, 0, 1 / len(passes)), high=high)
 
 
 def beyond(whole: Estimate, stored: Estimate) -> Estimate:

@@ -1,7 +1,7 @@
 """Which results are better than which."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, TypeVar
 
 import dspy
@@ -10,6 +10,7 @@ from ..data.problems import Problem
 from ..evaluation.records import ERROR, Evaluation, Record
 from ..evaluation.runs.descriptions import is_checker_error
 from ..evaluation.statistics.intervals import PairedDifference
+from ..metrics.grader import CHECKER
 from ..runtime.errors import ModelError
 from .costs import Cost
 
@@ -49,9 +50,22 @@ class _HasResult(Protocol):
 Entry = TypeVar("Entry", bound=_HasResult)
 
 
+def by_passes(result: Evaluation) -> Evaluation:
+    """`result`, with no credit for an answer that its checker refused. Near misses could else outweigh passes."""
+    if result.grader != CHECKER or not result.is_graded:
+        return result
+    return replace(result, records=[replace(record, partial_score=None) for record in result.records])
+
+
+def quality(result: Evaluation) -> tuple[float, float]:
+    """Higher is better. Under a checker, the mean score only settles a tie in passes."""
+    return by_passes(result).score, result.score
+
+
 def rank(result: Evaluation, cost: Cost) -> tuple[float, ...]:
-    """Lower is better: a higher score, then fewer errors, then less cost."""
-    return -result.score, result.errors, cost.of(result.records), result.usage.tokens, result.usage.calls
+    """Lower is better: a higher quality, then fewer errors, then less cost."""
+    passes, score = quality(result)
+    return -passes, -score, result.errors, cost.of(result.records), result.usage.tokens, result.usage.calls
 
 
 def contenders_among(entries: Sequence[Entry]) -> list[Entry]:
@@ -85,7 +99,7 @@ def pareto_front(entries: Sequence[Entry], cost: Cost) -> list[Entry]:
     """Those more accurate than everything that costs no more, cheapest first."""
     front: list[Entry] = []
     for entry in sorted(entries, key=lambda entry: (cost.of(entry.result.records), rank(entry.result, cost))):
-        if not front or entry.result.score > front[-1].result.score:
+        if not front or quality(entry.result) > quality(front[-1].result):
             front.append(entry)
     return front
 
@@ -102,8 +116,10 @@ def recommend(entries: Sequence[Entry], cost: Cost) -> Entry:
 
 
 def _is_worse(entry: _HasResult, rival: _HasResult) -> bool:
-    gap = paired_by_template(entry.result.records, rival.result.records)
-    return gap.is_settled and gap.difference < 0  # With fewer points in all, a prover may yet win more problems.
+    sides = [(entry.result, rival.result), (by_passes(entry.result), by_passes(rival.result))]
+    gaps = (paired_by_template(mine.records, theirs.records) for mine, theirs in sides)
+    # With fewer points in all, a prover may yet win more problems.
+    return any(gap.is_settled and gap.difference < 0 for gap in gaps)
 
 
 def require_answers(best: Evaluation) -> None:

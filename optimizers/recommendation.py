@@ -7,6 +7,7 @@ from typing import Self
 import dspy
 
 from ..evaluation.records import ERROR, Evaluation, by_problem
+from ..metrics.grader import CHECKER
 from .costs import Cost
 
 # Costs that differ by less than this share count as the same.
@@ -110,6 +111,7 @@ class Change:
     def words(self, subject: str) -> str:
         """Such as "It scores 4 points more than old.json (...), which could be chance. It costs 58% more (...)"."""
         new, old = self.new.score, self.old.score
+        subject += ", counting passes alone," if self.new.grader == CHECKER else ""
         if points := round(100 * abs(new - old), 1):
             amount = f"{points:g} point{'' if points == 1 else 's'} {'more' if new > old else 'less'}"
             scores = f"scores {amount} than {self.name} ({new:.1%} against {old:.1%})"

@@ -13,7 +13,7 @@ from ..runtime.errors import BudgetExceeded
 from .calibration.calibrating import promised_error
 from .costs import Cost
 from .racing import finite
-from .ranking import Merit, Scored, cheapest_within
+from .ranking import Merit, Scored, by_passes, cheapest_within, quality
 from .recommendation import Change, Recommendation, recommend
 from .selector import Selector, Trial
 from .stage import StageReport
@@ -93,7 +93,7 @@ class CompileResult:
 
     @property
     def voting_wins(self) -> bool:
-        return self.voting is not None and self.voting.result.points > self.best.result.points
+        return self.voting is not None and quality(self.voting.result) > quality(self.best.result)
 
     @property
     def kept(self) -> str:
@@ -151,8 +151,8 @@ class CompileResult:
             return Recommendation(False, f"Keep {start.name}.", reason) if start else None
 
         def change_from(name: str) -> Change:
-            results, config = (self.test[self.kept], self.test[name]), target.config
-            return Change(*results, self.test_names[name], config.cost, config.within).without_errors()
+            new, old, config = by_passes(self.test[self.kept]), by_passes(self.test[name]), target.config
+            return Change(new, old, self.test_names[name], config.cost, config.within).without_errors()
 
         if not start and "voting" in self.test and (control := change_from("voting")).is_loss:
             return Recommendation(False, f"Use {control.name}.", control.words(f"The tuned {noun}"))

@@ -10,7 +10,7 @@ from ..data.proof_scale import FULL_POINTS
 from ..evaluation.records import ERROR, Evaluation
 from .costs import Cost
 from .racing import ByDepth, Race, require_unstopped, trails
-from .ranking import Merit, Scored, cheapest_within, rank
+from .ranking import Merit, Scored, by_passes, cheapest_within, rank
 
 # Stopping a good candidate loses little, since what it saves buys others. So weak evidence is enough.
 _LEVEL = 0.25
@@ -100,10 +100,13 @@ class Selector:
         def hopeless(result: Evaluation) -> bool:
             if not self.cost.allows(result.records, _COST_SLACK) or self.faults(result):
                 return True
-            if rival and self.within and self.cost.of(result.records) < self.cost.of(rival.result.records):
-                lost = (1 - result.score) * result.n / rival.result.n  # It may trail, and still win.
-                return lost > 1 - rival.result.score + self.within / 100 + 1e-9
-            return rival is not None and _cannot_hope(result, rival.result)
+            if rival is None:
+                return False
+            mine, theirs = by_passes(result), by_passes(rival.result)
+            if self.within and self.cost.of(mine.records) < self.cost.of(theirs.records):
+                lost = (1 - mine.score) * mine.n / theirs.n  # It may trail, and still win.
+                return lost > 1 - theirs.score + self.within / 100 + 1e-9
+            return _cannot_hope(mine, theirs)
 
         may_stop_early = rival is not None or self.cost.ceiling is not None
         by_depth = self.race.replay(candidate.program, notes) or self.race.run(
@@ -139,7 +142,7 @@ class Selector:
         return self._eligible(entry for trial in self.trials for entry in trial.by_depth.values())
 
     def merit_of(self, entry: Scored) -> Merit:
-        return self.averaged.get(entry) or Merit(entry.result.score, self.cost.of(entry.result.records))
+        return self.averaged.get(entry) or Merit(by_passes(entry.result).score, self.cost.of(entry.result.records))
 
     def best_of(self, entries: Sequence[Scored]) -> Scored:
         """Of equals, the earliest."""

@@ -36,6 +36,7 @@ from .streaming import FieldStream, in_thread, is_listened_to
 # DSPy shows an adapter the inputs before a call but not after it, and the question helps to find the answer.
 _question = ContextVar("question", default="")
 _VERBATIM = "reflectune_verbatim"
+_CHECKED = "reflectune_checked"
 
 
 class MathAdapter(ResponseAdapter):
@@ -138,6 +139,16 @@ def is_verbatim() -> bool:
     return bool(dspy.settings.get(_VERBATIM))
 
 
+def checking_answers(is_checked: bool = True) -> AbstractContextManager[None]:
+    """Says whether a checker of the user's will judge the replies that are read inside this block."""
+    return dspy.context(**{_CHECKED: is_checked})  # type: ignore[no-any-return]
+
+
+def part_to_check(signature: Signature, start: str) -> str:
+    """What a cut-off reply gave whole, if a checker will judge it. It may be a subtotal, or have been taken back."""
+    return finished_part(signature, start) if dspy.settings.get(_CHECKED) else ""
+
+
 def _is_built_in_form(signature: Signature) -> bool:
     """Whether every output is text, and any `answer` is the final answer of a worked `solution`."""
     fields = signature.output_fields
@@ -151,7 +162,7 @@ def read_reply(signature: Signature, reply: str, question: str, *, cut_off: bool
     text = without_thinking(reply)
     if _is_built_in_form(signature):
         return _read_worked(signature, text, question, cut_off)
-    finished = finished_part(signature, text) if cut_off else ""
+    finished = part_to_check(signature, text) if cut_off else ""
     texts, fields = read_texts(signature, finished or text), signature.output_fields
     if cut_off and not finished and "answer" in texts:  # It may be half of a number.
         texts["answer"] = ""

@@ -26,6 +26,7 @@ from outcomes import CONTROL
 from tasks import TASKS, Task
 
 from reflectune.optimizers.controls import resampling_for
+from reflectune.runtime.adapter import checking_answers
 from reflectune.runtime.budget.usage import collect_responses, usage_of
 from reflectune.runtime.threads import map_concurrently
 
@@ -97,6 +98,7 @@ def run(name: str, task: Task, problem: dspy.Example, most: int) -> tuple[bool, 
         (program, settings), failures, prediction = program_for(name, task, len(tokens) + 1), Failures(), None
         with (
             dspy.context(**settings, callbacks=[failures]),
+            checking_answers(),  # The peers too may keep what a cut-off reply gave whole.
             collect_responses() as responses,
             suppress(dspy.AdapterParseError),
         ):

@@ -196,8 +196,8 @@ def _estimate_ends(works: Mapping[_End, _Work], problems: Sequence[Problem], gro
 
     def estimate_part(part: list[Problem]) -> Estimate:
         short, long = product(_ends(min, part), _SHORT_SCENARIOS), product(_ends(max, part), _LONG_SCENARIOS)
-        low = _extreme(min, [rehearse(each, scenario, _End.LOW).low for each, scenario in short])
-        high = _extreme(max, [rehearse(each, scenario, _End.HIGH).high for each, scenario in long])
+        low = extreme(min, [rehearse(each, scenario, _End.LOW).low for each, scenario in short])
+        high = extreme(max, [rehearse(each, scenario, _End.HIGH).high for each, scenario in long])
         easy, hard = (rehearse(_middle(part), each, _End.TYPICAL) for each in (Scenario.PASSES, Scenario.FAILS))
         # A hundred problems mix in whole calls, so only the last step rounds.
         hundred = easy.scaled(0, 0, 100 * (1 - HARD_SHARE)) + hard.scaled(0, 0, 100 * HARD_SHARE)
@@ -290,7 +290,7 @@ def _ends(pick: Callable[..., Any], problems: list[Problem]) -> list[Problem]:
     return [by_length] if by_steps is by_length else [by_length, by_steps]
 
 
-def _extreme(pick: Callable[..., Any], usages: list[Usage]) -> Usage:
+def extreme(pick: Callable[..., Any], usages: list[Usage]) -> Usage:
     counts = {name: pick(each.counts()[name] for each in usages) for name in usages[0].counts()}
     return Usage(**counts, usd=None if any(each.usd is None for each in usages) else pick(each.usd for each in usages))
 

@@ -31,7 +31,8 @@ class Scenario(Enum):
     UNREADABLE = auto()
     # No two answers agree, no critic approves, and every step is faulted, disputed and repaired.
     FAILS = auto()
-    # Likewise, but a check that stops at the first wrong step must read to the end.
+    # Likewise, but a check that stops at the first wrong step must read to the end. From the first repair on, one
+    # answer keeps coming back, so the solver makes the later attempts.
     FAILS_LATE = auto()
 
 
@@ -57,19 +58,24 @@ class StandIn:
         self._scenario, self._most_steps = scenario, most_steps
         self._numbers = itertools.count(2)
         self._approved: set[str] = set()
+        self._repeated = ""
         self._lock = threading.Lock()
 
     def reply(
         self, fields: list[str], inputs: Mapping[str, Any], tokens: int, results: Collection[str] = ()
     ) -> dict[str, str]:
         """`results` are the outputs of a user's own task. Unlike a final number, they may fill the whole reply."""
-        own = [name for name in fields if "solution" in fields and name.removeprefix("task_") in results]
+        gives_answer = "solution" in fields or "last_answer" in inputs or set(fields) <= set(results)
+        own = [name for name in fields if gives_answer and name.removeprefix("task_") in results]
         if not own:
             return self._reply(fields, inputs, tokens)
         reply = self._reply([*(name for name in fields if name not in own), "answer"], inputs, tokens)
         answer = reply.pop("answer")
         if answer not in ("", AGREED_ANSWER):
             answer += f" {_WORD}" * (tokens // len(own))
+        if self._scenario is Scenario.FAILS_LATE:
+            self._repeated = self._repeated or inputs.get("last_answer", "")
+            answer = self._repeated or answer
         return reply | dict.fromkeys(own, answer)
 
     def _reply(self, fields: list[str], inputs: Mapping[str, Any], tokens: int) -> dict[str, str]:

@@ -21,13 +21,12 @@ from ...modules.layering import SAMPLES, place_of
 from ...modules.replay.answering import recording_of
 from ...modules.strategies.self_consistency import SelfConsistency
 from ...modules.strategy import Strategy
-from ...runtime.budget.usage import Usage
 from ...runtime.errors import InputError
 from ...runtime.lm.model_spec import LayerModel, ModelSpec
 from ...runtime.replay import is_replay
 from ..controls import voting_for
 from ..costs import Cost
-from ..estimates import estimate_control
+from ..estimates import estimate_control, worst_of
 from ..ranking import Scored, pareto_front
 from ..replays import deepest_recorded
 from ..stage import Search, Stage, StageForecast
@@ -184,30 +183,21 @@ def _on_each(program: Strategy, lms: Sequence[dspy.BaseLM], problems: Sequence[P
     return passes
 
 
-def _worst(passes: Sequence[Estimate]) -> Estimate:
-    """The most that a program may use whose layers run on any of these models. Typically it uses their mean."""
-    highs = [each.high for each in passes]
-    counts = {name: max(each.counts()[name] for each in highs) for name in highs[0].counts()}
-    dollars = [each.usd for each in highs]
-    high = Usage(**counts, usd=None if None in dollars else max(each or 0 for each in dollars))
-    return replace(sum(passes, Estimate()).scaled(0, 0, 1 / len(passes)), high=high)
-
-
 def estimate_any(program: Strategy, lms: Sequence[dspy.BaseLM], problems: Sequence[Problem]) -> Estimate:
     """The most that one pass may use, whichever of these other models its layers get."""
-    return _worst(_on_each(program, lms, problems, program.depth) if lms else [estimate_pass(program, problems)])
+    return worst_of(_on_each(program, lms, problems, program.depth) if lms else [estimate_pass(program, problems)])
 
 
 def estimate_test(program: Strategy, lms: Sequence[dspy.BaseLM], problems: Sequence[Problem]) -> Estimate:
     """The tests of the dearest model alone, and of a program whose layers may all be on the dearest."""
-    return _worst(_on_each(program, lms, problems, 0)) + estimate_any(program, lms, problems)
+    return worst_of(_on_each(program, lms, problems, 0)) + estimate_any(program, lms, problems)
 
 
 def estimate_voting(program: Strategy, lms: Sequence[dspy.BaseLM], problems: Sequence[Problem], cost: Cost) -> Estimate:
     """The control may vote on the cheapest model, many times over, to match a program that runs on the dearest."""
-    like = _worst(_on_each(program, lms, problems, program.depth))
+    like = worst_of(_on_each(program, lms, problems, program.depth))
     controls = (voting_for(_bound(program, {place_of(0): lm})) for lm in _models(program, lms))
-    return _worst([estimate_control(control, like, problems, cost) for control in controls])
+    return worst_of([estimate_control(control, like, problems, cost) for control in controls])
 
 
 def _estimate(stage: StageForecast) -> Estimate:
@@ -218,8 +208,8 @@ def _estimate(stage: StageForecast) -> Estimate:
         return replace(sum(_on_each(program, lms, validation, deepest)[1:], Estimate()), low=firsts.low)
     plans = min(len(list(_plans(program, _models(program, lms)))), stage.candidates)
     # The training pass of a stopping rule may then run on any of the models too.
-    later = _worst(_on_each(program, lms, train, program.depth))
-    planned = _worst(_on_each(program, lms, validation, program.depth)).scaled(0, plans, plans * _NEW_IN_A_PLAN)
+    later = worst_of(_on_each(program, lms, train, program.depth))
+    planned = worst_of(_on_each(program, lms, validation, program.depth)).scaled(0, plans, plans * _NEW_IN_A_PLAN)
     return firsts + planned + later
 
 

@@ -13,7 +13,7 @@ from ...modules.pipeline import Pipeline
 from ...modules.strategy import Strategy
 from ...runtime import progress
 from ..config import CompileConfig
-from ..estimates import RACED_SHARE, beyond, estimate_opening
+from ..estimates import RACED_SHARE, beyond, estimate_opening, worst_of
 from ..exemplars.effect_sampler import EffectSampler
 from ..exemplars.harvest import SOLVER, Harvest, Pools, harvest, is_solver, solvers_of, taught
 from ..exemplars.space import ExemplarSpace
@@ -120,10 +120,11 @@ def _harvest(stage: Stage) -> Harvest:
 def _estimate(stage: StageForecast) -> Estimate:
     """A harvest may be empty, and then no trial follows it."""
     student, trials = stage.student, stage.candidates
-    passes = _harvesters(stage.config, student).values()
-    if not passes:
+    if not _harvesters(stage.config, student):
         return Estimate()
-    harvesting = sum((estimate_pass(program, stage.splits.train) for program in passes), Estimate())
+    # An earlier search may have put another program in the student's place.
+    harvests = [_estimate_harvest(stage, each) for each in (student, *stage.bases[1:])]
+    harvesting = replace(harvests[0], high=worst_of(harvests).high)
     firsts = _share_of_solver(trials, student.depth > 0, _reflects(student)) if stage.config.tune_solver else 0
     first_attempts = estimate_pass(stage.largest.at_depth(0), stage.splits.validation)
     solvers = first_attempts.scaled(0, firsts, firsts * RACED_SHARE)
@@ -132,6 +133,11 @@ def _estimate(stage: StageForecast) -> Estimate:
     rest = trials - firsts
     layers = beyond(stage.whole, shared).scaled(0, rest, rest * RACED_SHARE)
     return harvesting + solvers + layers + shared.scaled(0, 0, firsts > 0)
+
+
+def _estimate_harvest(stage: StageForecast, program: Strategy) -> Estimate:
+    passes = _harvesters(stage.config, program).values()
+    return sum((estimate_pass(each, stage.splits.train) for each in passes), Estimate())
 
 
 SEARCH = Search(NAME, _run, _estimate)

@@ -95,14 +95,17 @@ def test_fields_may_have_the_names_of_a_roles(server, lm, strategy):
         (Stop, 'Answer: {"city": "Oslo", "days": 2} or perhaps', Stop(city="Oslo", days=2)),
     ],
 )
-def test_a_reply_that_is_cut_off_after_its_outputs_gives_the_last_whole_ones(server, lm, kind, reply, value):
+def test_a_reply_that_is_cut_off_after_its_outputs_counts_only_under_a_checker(server, lm, kind, reply, value):
     server.script = lambda asked: Cut(reply)
 
-    ours = MAPS(0, signature=giving(kind))(question="?")
-    with dspy.context(adapter=MathAdapter()):
-        plain = dspy.Predict(giving(kind))(question="?")
+    checked = MAPS(1, Reward(lambda args, pred: pred.answer == value), signature=giving(kind))(question="?")
+    unchecked = MAPS(0, signature=giving(kind))(question="?")
 
-    assert (ours.answer, ours.cut_off) == (plain.answer, plain.cut_off) == (value, True)
+    assert (checked.answer, checked.cut_off, len(checked.attempts)) == (value, True, 1)
+    assert unchecked.answer is None
+    assert "ran out of tokens" in unchecked.failure
+    with dspy.context(adapter=MathAdapter()), pytest.raises(dspy.AdapterParseError):
+        dspy.Predict(giving(kind))(question="?")
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 
 import reflectune
 from reflectune import MAPS, InputError, ReflectionTuner, Resample, Reward, SelfReflection, sweep
+from reflectune.evaluation.estimates.dry_run import estimate_pass
 from reflectune.optimizers.compile import compile_target
 from reflectune.optimizers.config import CompileConfig
 from reflectune.optimizers.targets.program import ProgramTarget
@@ -105,6 +106,60 @@ def test_a_dry_run_allows_for_the_styles_that_a_compile_tries(server, lm):
     [paid] = [each.paid.calls for each in compile_target(target, splits).reports if each.optimizer == "styles"]
 
     assert 0 < paid <= most
+
+
+def test_a_dry_run_allows_for_a_harvest_in_the_style_that_won(server, lm):
+    def only_the_paper_style_validates(asked):
+        is_right = asked.role == "answerer" and jars(asked) < 100
+        return answering(asked, jars(asked) + 100 if is_right else len(server.requests) + 9000)
+
+    server.script = only_the_paper_style_validates
+    student = MAPS(2, Reward(adds_up), "repair", signature=SIGNATURE)
+    target = ProgramTarget(student, CompileConfig(("styles", "reflection"), trials=4))
+    splits = target.separate(shelves(100, 120), shelves(50, 52))
+
+    most = target.estimate(splits)["reflection optimizer"].high.calls
+    result = compile_target(target, splits)
+
+    assert result.program.style == "paper"
+    assert 100 < result.reports[-1].paid.calls <= most
+
+
+@pytest.mark.parametrize("direct", [False, True])
+@pytest.mark.parametrize(("role", "repeats"), [("repairer", False), ("solver", True)])
+def test_a_dry_run_of_repair_spans_a_first_pass_and_its_dearest_layers(server, lm, direct, role, repeats):
+    server.script = lambda asked: answering(asked, 1 if repeats else len(server.requests))
+    program = MAPS(3, Reward(adds_up), "repair", signature=SIGNATURE, direct=direct)
+    notes = {"last_answer": "1", "feedback": "Off.", "reflection": "Add.", "solution": "Count."}
+    program.roles()[role].demos = [dspy.Example(shelf="jar " * 9000, extra="1", total="2", **notes)]
+
+    estimate = estimate_pass(program, shelves(0, 1))
+    program(shelf="0 jars", extra=100)
+
+    assert (estimate.low.calls, len(server.requests), estimate.high.calls) == (1, 4, 4)
+    assert server.tokens <= estimate.high.tokens
+
+
+def nearly(args, pred):
+    return 1 / (1 + abs(pred.total - int(args["shelf"].split()[0]) - args["extra"]))
+
+
+def test_passes_count_for_more_than_near_misses_that_have_a_higher_mean_score(server, lm):
+    def script(asked):
+        """With working it passes two in five, and is far off on the rest. Without, it is always off by one."""
+        gap = 1 if "Solution:" not in asked.system else 0 if jars(asked) % 5 < 2 else 800
+        return answering(asked, jars(asked) + 100 + gap)
+
+    server.script = script
+    student = MAPS(1, Reward(nearly), signature=SIGNATURE)
+    target = ProgramTarget(student, CompileConfig(("reflection",), trials=2, tune_solver=False))
+
+    result = compile_target(target, target.separate(shelves(0, 5, gold=False), shelves(10, 40, gold=False)))
+    swept = sweep(student, shelves(10, 40, gold=False), depths=[0], vary={"direct": [True, False]})
+
+    assert [trial.best.result.correct for trial in result.trials] == [12, 0]
+    assert result.trials[1].best.result.accuracy > result.trials[0].best.result.accuracy
+    assert not any(each.is_direct for each in (result.program, swept.best.program, swept.recommended.program))
 
 
 def test_a_direct_solver_gets_exemplars_though_they_have_no_working(server, lm):
@@ -260,7 +315,7 @@ def test_a_compile_finds_that_zero_shot_resampling_wins_and_its_dry_run_allows_f
     result = compile_target(target, splits)
 
     assert (type(result.program), result.program.solver.demos, result.validation.accuracy) == (Resample, [], 1)
-    assert with_both >= 2 * with_one > 0
+    assert with_both > 1.5 * with_one > 0
 
 
 def test_a_sweep_holds_each_depth_against_resampling_under_the_same_checker(server, lm):
