@@ -31,7 +31,8 @@ def is_sorted(args: dict[str, Any], pred: dspy.Prediction) -> dspy.Prediction:
 
 
 def passes(example: dspy.Example, pred: dspy.Prediction) -> bool:
-    return bool(is_sorted(example.toDict(), pred).score == 1)
+    """It scores the test, and gives a near miss nothing. No program sees it."""
+    return bool(pred.ordered == sorted(example.numbers))
 
 
 def problems(count: int, seed: int, length: int = 14) -> list[dspy.Example]:

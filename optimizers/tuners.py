@@ -17,6 +17,7 @@ from .calibration.calibrating import Abstention
 from .compile import compile_target
 from .config import CompileConfig, optimizers_in
 from .costs import Cost
+from .ranking import quality
 from .targets import verifier
 from .targets.base import Target
 from .targets.judge import JudgeTarget
@@ -56,12 +57,13 @@ class _Tuner(Teleprompter):
         if result.voting and result.voting_wins and result.kept == "tuned":
             keep = target.keeps_control_with
             way = f' To get it, compile again with keep="{keep}": its calls are stored.' if keep else ""
-            progress.notify(
-                f"{target.control_name.capitalize()} beat the tuned program on validation, "
-                f"{result.voting.result.accuracy:.1%} to {result.best.result.accuracy:.1%}.{way}"
-            )
+            pairs = zip(quality(result.voting.result), quality(result.best.result), strict=True)
+            scores = "{:.1%} to {:.1%}".format(*next(pair for pair in pairs if pair[0] != pair[1]))
+            progress.notify(f"{target.control_name.capitalize()} beat the tuned program on validation, {scores}.{way}")
         if result.validation.grader == CHECKER:
             progress.notify("The problems have no gold answers, so each score is the checker's.")
+            if result.validation.is_graded:
+                progress.notify(f"It passed {result.validation.correct} of {result.validation.n} validation problems.")
         if result.model_uri:
             progress.notify(f"MLflow model: {result.model_uri}")
         return program

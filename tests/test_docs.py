@@ -168,6 +168,10 @@ def test_the_sorting_example_compiles_a_program_that_repairs(scripted, server, c
 
     accuracies = re.findall(r"depth ([01]) +(\S+) +\S+ +(\S+)", capsys.readouterr().out)
     assert accuracies == [("0", "0.0", "0.0"), ("1", "1.0", "0.0")]
+    server.script = lambda asked: "I cannot say."
+    unread = reflectune.load("sorter.json", checker=example["is_sorted"])(numbers=[2, 1])
+    assert not example["passes"](dspy.Example(numbers=[2, 1]), unread)
+    server.script = drops_a_number_at_first
     assert reflectune.load("sorter.json", checker=example["is_sorted"])(numbers=[3, -1, 2]).ordered == [-1, 2, 3]
 
 
