@@ -220,7 +220,14 @@ def _parsed(text: str, kind: Any) -> Any:
     if kind in (int, float):
         return _number(_bare(line))
     fenced = _FENCE.search(text)
-    return parse_value(fenced[1] if fenced and not _is_code(kind) else text, kind)
+    text = fenced[1] if fenced and not _is_code(kind) else text
+    value = parse_value(text, kind)
+    with suppress(json.JSONDecodeError):
+        first, end = json.JSONDecoder().raw_decode(text)
+        # DSPy gathers a list, and any other in the words after it, into a list of lists.
+        if isinstance(value, list) and value[:1] == [first] and re.match(r"[^\[{]*[^\W\d]", text[end:]) and value[1:]:
+            raise ValueError(text)
+    return value
 
 
 def _number(line: str) -> int | float:

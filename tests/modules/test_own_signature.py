@@ -117,6 +117,7 @@ def test_a_reply_that_is_cut_off_after_its_outputs_counts_only_under_a_checker(s
         (giving(int, le=10), "Answer: 11", 8, "Answer must be a whole number, at most 10"),
         (giving(str, max_length=3), "Answer: long", "abc", "Answer must be text, at most 3 characters"),
         (giving(Stop), 'Answer: {"city": "Oslo", "days": 0}', '{"city": "A", "days": 1}', "days Input should be great"),
+        (giving(list), "Answer: [1, 2]\nOr else it is [3].", [8], "Answer must be"),
         (giving(int), Cut("Answer: 1"), 8, "ran out of tokens"),
         (giving(float), Cut("Answer: 1."), 8.5, "ran out of tokens"),
         (giving(list[int]), Cut("Answer: [1,\n2,\n3"), [8], "ran out of tokens"),
