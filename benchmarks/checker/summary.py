@@ -4,6 +4,7 @@ Usage: python benchmarks/checker/summary.py TASK SPLIT [PICTURE.png]
 
 A lead is at equal tokens or less: a rival may make the fewest attempts that cost at least as much. One lead is over the
 most accurate peer, and one is over the program's control. There is no lead if a rival was not run that far.
+The picture leaves out a program that has been run on only some of the problems.
 """
 
 import sys
@@ -24,6 +25,7 @@ SERIES = {
     "maps-repair-direct@128": ("Untuned MAPS", drawing.PURPLE, "^"),
     "control-of-sorter@128": ("Resampling with the compiled solver", drawing.ORANGE, "s"),
     "best-of-n:predict:labelled@128": ("dspy.BestOfN", drawing.INK, "D"),
+    "refine:wrapped:json@128": ("dspy.Refine", drawing.GREEN, "v"),
 }
 
 
@@ -97,7 +99,9 @@ def main(task: str, split: str, path: str | None = None) -> None:
         cells = [f"`{point.program}`", str(point.attempts), f"{sum(point.passed.values())}/{len(point.passed)}"]
         print(f"| {' | '.join([*cells, f'{point.tokens:,.0f}', lead_of(point, peers), lead_of(point, control)])} |")
     if path:
-        Path(path).write_bytes(picture(curves, f"SmolLM3-3B with a checker: {task} task, {split} problems"))
+        most = max(len(curve[0].passed) for curve in curves)
+        whole = [curve for curve in curves if len(curve[0].passed) == most]
+        Path(path).write_bytes(picture(whole, f"SmolLM3-3B with a checker: {task} task, {split} problems"))
 
 
 if __name__ == "__main__":
