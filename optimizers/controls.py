@@ -52,8 +52,8 @@ def variants_of(control: Strategy) -> list[Strategy]:
 
     Each sample pays for the solver's exemplars. Without them the same cost buys more samples, and any one may pass.
     """
-    bare = _zero_shot(control)
-    return [control, bare] if _exemplars_in(bare) < _exemplars_in(control) else [control]
+    bare = _zero_shot(control) if has_checker(control) else control
+    return [control, bare] if exemplars_in(bare) < exemplars_in(control) else [control]
 
 
 def _zero_shot(control: Strategy) -> Strategy:
@@ -65,7 +65,7 @@ def _zero_shot(control: Strategy) -> Strategy:
     return bare
 
 
-def _exemplars_in(program: Strategy) -> int:
+def exemplars_in(program: Strategy) -> int:
     return sum(len(program.exemplars(role)) for role in program.own_roles())
 
 

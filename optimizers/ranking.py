@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import dspy
 
 from ..data.problems import Problem
-from ..evaluation.records import ERROR, Evaluation, Record
+from ..evaluation.records import ERROR, Evaluation, Record, by_problem
 from ..evaluation.runs.descriptions import is_checker_error
 from ..evaluation.statistics.intervals import PairedDifference
 from ..metrics.grader import CHECKER
@@ -55,6 +55,13 @@ def by_passes(result: Evaluation) -> Evaluation:
     if result.grader != CHECKER or not result.is_graded:
         return result
     return replace(result, records=[replace(record, partial_score=None) for record in result.records])
+
+
+def as_compared(mine: Evaluation, theirs: Evaluation) -> tuple[Evaluation, Evaluation]:
+    """The two `by_passes`, or as they are if they pass equally many of the problems that both have."""
+    if mine.grader != CHECKER or not sum(a.correct - b.correct for a, b in by_problem(mine.records, theirs.records)):
+        return mine, theirs
+    return by_passes(mine), by_passes(theirs)
 
 
 def quality(result: Evaluation) -> tuple[float, float]:
@@ -116,7 +123,9 @@ def recommend(entries: Sequence[Entry], cost: Cost) -> Entry:
 
 
 def _is_worse(entry: _HasResult, rival: _HasResult) -> bool:
-    sides = [(entry.result, rival.result), (by_passes(entry.result), by_passes(rival.result))]
+    sides = [(entry.result, rival.result)]
+    if rival.result.grader == CHECKER:
+        sides.append(as_compared(entry.result, rival.result))
     gaps = (paired_by_template(mine.records, theirs.records) for mine, theirs in sides)
     # With fewer points in all, a prover may yet win more problems.
     return any(gap.is_settled and gap.difference < 0 for gap in gaps)

@@ -13,7 +13,7 @@ from ..runtime.errors import BudgetExceeded
 from .calibration.calibrating import promised_error
 from .costs import Cost
 from .racing import finite
-from .ranking import Merit, Scored, by_passes, cheapest_within, quality
+from .ranking import Merit, Scored, as_compared, cheapest_within, quality
 from .recommendation import Change, Recommendation, recommend
 from .selector import Selector, Trial
 from .stage import StageReport
@@ -151,7 +151,7 @@ class CompileResult:
             return Recommendation(False, f"Keep {start.name}.", reason) if start else None
 
         def change_from(name: str) -> Change:
-            new, old, config = by_passes(self.test[self.kept]), by_passes(self.test[name]), target.config
+            (new, old), config = as_compared(self.test[self.kept], self.test[name]), target.config
             return Change(new, old, self.test_names[name], config.cost, config.within).without_errors()
 
         if not start and "voting" in self.test and (control := change_from("voting")).is_loss:

@@ -8,9 +8,10 @@ import dspy
 
 from ..data.proof_scale import FULL_POINTS
 from ..evaluation.records import ERROR, Evaluation
+from ..metrics.grader import CHECKER
 from .costs import Cost
 from .racing import ByDepth, Race, require_unstopped, trails
-from .ranking import Merit, Scored, by_passes, cheapest_within, rank
+from .ranking import Merit, Scored, as_compared, by_passes, cheapest_within, rank
 
 # Stopping a good candidate loses little, since what it saves buys others. So weak evidence is enough.
 _LEVEL = 0.25
@@ -102,11 +103,11 @@ class Selector:
                 return True
             if rival is None:
                 return False
-            mine, theirs = by_passes(result), by_passes(rival.result)
-            if self.within and self.cost.of(mine.records) < self.cost.of(theirs.records):
+            if self.within and self.cost.of(result.records) < self.cost.of(rival.result.records):
+                mine, theirs = by_passes(result), by_passes(rival.result)
                 lost = (1 - mine.score) * mine.n / theirs.n  # It may trail, and still win.
                 return lost > 1 - theirs.score + self.within / 100 + 1e-9
-            return _cannot_hope(mine, theirs)
+            return _cannot_hope(*as_compared(result, rival.result))
 
         may_stop_early = rival is not None or self.cost.ceiling is not None
         by_depth = self.race.replay(candidate.program, notes) or self.race.run(
@@ -139,7 +140,12 @@ class Selector:
         return entries[cheapest_within(list(map(self.merit_of, entries)), self.within or 0)] if entries else None
 
     def contenders(self) -> list[Scored]:
-        return self._eligible(entry for trial in self.trials for entry in trial.by_depth.values())
+        """A merit counts a checker's passes alone, so those whose mean score is not `within` reach are left out."""
+        entries = self._eligible(entry for trial in self.trials for entry in trial.by_depth.values())
+        if not entries or entries[0].result.grader != CHECKER or self.averaged:
+            return entries
+        least = self.best_of(entries).result.score - (self.within or 0) / 100 - 1e-9
+        return [entry for entry in entries if entry.result.score >= least]
 
     def merit_of(self, entry: Scored) -> Merit:
         return self.averaged.get(entry) or Merit(by_passes(entry.result).score, self.cost.of(entry.result.records))

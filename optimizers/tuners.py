@@ -17,7 +17,7 @@ from .calibration.calibrating import Abstention
 from .compile import compile_target
 from .config import CompileConfig, optimizers_in
 from .costs import Cost
-from .ranking import quality
+from .ranking import as_compared
 from .targets import verifier
 from .targets.base import Target
 from .targets.judge import JudgeTarget
@@ -57,8 +57,7 @@ class _Tuner(Teleprompter):
         if result.voting and result.voting_wins and result.kept == "tuned":
             keep = target.keeps_control_with
             way = f' To get it, compile again with keep="{keep}": its calls are stored.' if keep else ""
-            pairs = zip(quality(result.voting.result), quality(result.best.result), strict=True)
-            scores = "{:.1%} to {:.1%}".format(*next(pair for pair in pairs if pair[0] != pair[1]))
+            scores = " to ".join(f"{each.score:.1%}" for each in as_compared(result.voting.result, result.best.result))
             progress.notify(f"{target.control_name.capitalize()} beat the tuned program on validation, {scores}.{way}")
         if result.validation.grader == CHECKER:
             progress.notify("The problems have no gold answers, so each score is the checker's.")

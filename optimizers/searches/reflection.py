@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from ...evaluation.estimates.dry_run import Estimate, estimate_pass
+from ...evaluation.estimates.dry_run import Estimate, estimate_pass, extreme
 from ...modules.pipeline import Pipeline
 from ...modules.strategy import Strategy
 from ...runtime import progress
 from ..config import CompileConfig
-from ..estimates import RACED_SHARE, beyond, estimate_opening, worst_of
+from ..estimates import RACED_SHARE, beyond, estimate_opening
 from ..exemplars.effect_sampler import EffectSampler
 from ..exemplars.harvest import SOLVER, Harvest, Pools, harvest, is_solver, solvers_of, taught
 from ..exemplars.space import ExemplarSpace
@@ -124,7 +124,7 @@ def _estimate(stage: StageForecast) -> Estimate:
         return Estimate()
     # An earlier search may have put another program in the student's place.
     harvests = [_estimate_harvest(stage, each) for each in (student, *stage.bases[1:])]
-    harvesting = replace(harvests[0], high=worst_of(harvests).high)
+    harvesting = replace(harvests[0], high=extreme(max, [each.high for each in harvests]))
     firsts = _share_of_solver(trials, student.depth > 0, _reflects(student)) if stage.config.tune_solver else 0
     first_attempts = estimate_pass(stage.largest.at_depth(0), stage.splits.validation)
     solvers = first_attempts.scaled(0, firsts, firsts * RACED_SHARE)

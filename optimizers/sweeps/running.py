@@ -24,7 +24,7 @@ from ...tracking.runs import Run
 from ..controls import CostMatchedBaseline, is_plain, resampling_for
 from ..costs import Cost
 from ..racing import ByDepth, Race, finite, notes_of, projected_accuracy, require_unstopped, trails
-from ..ranking import best_of, require_answers
+from ..ranking import as_compared, best_of, require_answers
 from ..study.naming import identity_of, study_name
 from ..study.sampling import SAMPLERS
 from ..study.study import Study, TrialValues
@@ -205,9 +205,11 @@ class Sweeper:
         models = {f"{lm.model} {lm.kwargs}" for lm in models_of(program)}
 
         def hopeless(result: Evaluation) -> bool:
-            mine = result.records
-            theirs = (rival.result.on_problems_of(mine).records for rival in rivals)
-            return any(cost.of(each) <= cost.of(mine) and trails(mine, each, _LEVEL) for each in theirs)
+            pairs = (as_compared(result, rival.result.on_problems_of(result.records)) for rival in rivals)
+            return any(
+                cost.of(theirs.records) <= cost.of(mine.records) and trails(mine.records, theirs.records, _LEVEL)
+                for mine, theirs in pairs
+            )
 
         depths = self.depths_of(setting)
         label = f"Running {program.name} at depth {depths[-1]}" if program.has_layers else f"Running {program.name}"
@@ -231,10 +233,10 @@ class Sweeper:
 
     def _controlled(self, trial: SweepTrial) -> SweepTrial:
         control, cost = resampling_for(trial.program), self.plan.cost.to_match(trial.result.records)
-        new = CostMatchedBaseline(control, self.race.problems, self.plan.runner, cost)
-        baseline = self._baselines.setdefault((identity_of(control), cost), new)
+        if (key := (identity_of(control), cost)) not in self._baselines:
+            self._baselines[key] = CostMatchedBaseline(control, self.race.problems, self.plan.runner, cost)
         target = cost.of(trial.result.records) if trial.program.depth else 0
-        return replace(trial, control=baseline.nearest(target, f"Resampling at the cost of {trial.label}"))
+        return replace(trial, control=self._baselines[key].nearest(target, f"Resampling at the cost of {trial.label}"))
 
 
 def _rates(plan: SweepPlan, lms: Sequence[dspy.BaseLM]) -> list[object]:

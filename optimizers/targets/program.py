@@ -32,7 +32,7 @@ from ...tracking.runs import Run
 from .. import dspy_optimizers, searches
 from ..calibration.calibrating import CalibrationReport, calibrate
 from ..config import AUTO, CompileConfig
-from ..controls import RESAMPLING, VOTING, CostMatchedBaseline, has_checker, is_plain, voting_for
+from ..controls import RESAMPLING, VOTING, CostMatchedBaseline, exemplars_in, has_checker, is_plain, voting_for
 from ..estimates import dearness, estimate_control, estimate_judge, with_more_exemplars
 from ..exemplars.harvest import is_solver
 from ..plotting import log_trials_plot
@@ -190,12 +190,15 @@ class ProgramTarget(Target):
         entries = (each for trial in selector.trials for each in trial.by_depth.values() if each.program.depth)
         layered = [each for each in entries if each.is_whole and cost.allows(each.result.records)]
         matched = best if best.program.depth or not layered else selector.best_of(layered)
-        baseline = CostMatchedBaseline(voting_for(best.program), selector.race.problems, self.runner, cost)
+        control = voting_for(best.program)
+        baseline = CostMatchedBaseline(control, selector.race.problems, self.runner, cost)
         voting = baseline.nearest(cost.of(matched.result.records), self.control_name.capitalize())
         if not cost.allows(voting.result.records):
             least = "One retry" if has_checker(self.student) else "A vote of three"
             progress.notify(f"{least} does not fit the ceiling, so {self.control_name} is no candidate.")
             return None
+        if exemplars_in(voting.program) < exemplars_in(control):
+            progress.notify("Resampling did better without the solver's exemplars, so the control has none.")
         return voting
 
     def calibrate(self, program: Strategy, validation: Evaluation, may_pay: bool) -> None:

@@ -10,6 +10,7 @@ from reflectune import MAPS, InputError, ReflectionTuner, Resample, Reward, Self
 from reflectune.evaluation.estimates.dry_run import estimate_pass
 from reflectune.optimizers.compile import compile_target
 from reflectune.optimizers.config import CompileConfig
+from reflectune.optimizers.costs import Cost
 from reflectune.optimizers.targets.program import ProgramTarget
 
 SIGNATURE = "shelf, extra -> total: int"
@@ -162,6 +163,47 @@ def test_passes_count_for_more_than_near_misses_that_have_a_higher_mean_score(se
     assert not any(each.is_direct for each in (result.program, swept.best.program, swept.recommended.program))
 
 
+def test_a_sweep_does_not_stop_a_setting_that_passes_more_for_its_lower_mean_score(server, lm):
+    def script(asked):
+        gap = 1 if "Solution:" not in asked.system else 0 if jars(asked) % 5 == 0 else 800
+        return answering(asked, jars(asked) + 100 + gap)
+
+    server.script = script
+    student = MAPS(1, Reward(nearly), signature=SIGNATURE)
+
+    swept = sweep(student, shelves(0, 100, gold=False), depths=[0], vary={"direct": [True, False]})
+
+    assert [(trial.result.n, trial.result.correct) for trial in swept.trials] == [(100, 0), (100, 20)]
+
+
+def never_passing(server, direct_gap, worked_gap):
+    server.script = lambda asked: answering(
+        asked, jars(asked) + 100 + (worked_gap if "Solution:" in asked.system else direct_gap)
+    )
+    return MAPS(1, Reward(nearly), signature=SIGNATURE)
+
+
+def test_where_nothing_passes_a_trial_with_a_lower_mean_score_stops_early(server, lm):
+    target = ProgramTarget(never_passing(server, 800, 1), CompileConfig(("styles",), trials=8))
+
+    result = compile_target(target, target.separate(shelves(0, 5, gold=False), shelves(10, 70, gold=False)))
+
+    reach = {(trial.best.program.is_direct, trial.best.result.n) for trial in result.trials}
+    assert (True, 16) in reach
+    assert (result.program.is_direct, result.validation.n) == (False, 60)
+
+
+@pytest.mark.parametrize(("within", "is_direct"), [(5, False), (20, True)])
+def test_where_nothing_passes_a_cheaper_program_must_come_within_reach_in_mean_score(server, lm, within, is_direct):
+    tuner = ReflectionTuner(optimizer="styles", trials=8, within=within)
+
+    tuned = tuner.compile(
+        never_passing(server, 2, 1), trainset=shelves(0, 5, gold=False), valset=shelves(10, 20, gold=False)
+    )
+
+    assert tuned.is_direct == is_direct
+
+
 def test_a_direct_solver_gets_exemplars_though_they_have_no_working(server, lm):
     server.script = needs_exemplars_to_solve
     student = Resample(0, Reward(adds_up), signature=SIGNATURE, direct=True)
@@ -299,7 +341,7 @@ def test_a_control_under_a_checker_is_the_better_of_its_solver_and_a_zero_shot_o
     assert [len(each.demos) for each in first.program.roles().values()] == [1]
 
 
-def test_a_compile_finds_that_zero_shot_resampling_wins_and_its_dry_run_allows_for_both_controls(server, lm):
+def test_a_compile_finds_that_zero_shot_resampling_wins(server, lm):
     def script(asked):
         return answering(asked, jars(asked) + 100 * ("Last answer" not in asked.user and not asked.exemplars))
 
@@ -307,15 +349,26 @@ def test_a_compile_finds_that_zero_shot_resampling_wins_and_its_dry_run_allows_f
     student = with_exemplars(MAPS(2, Reward(adds_up), "repair", signature=SIGNATURE))
     target = ProgramTarget(student, CompileConfig(("reflection",), trials=1, keep="best"))
     splits = target.separate(shelves(0, 2), shelves(2, 6))
-    with_both = target.estimate(splits)["voting"].high.calls
-    student.solver.demos = []
-    with_one = ProgramTarget(student, target.config).estimate(splits)["voting"].high.calls
-    with_exemplars(student)
 
     result = compile_target(target, splits)
 
     assert (type(result.program), result.program.solver.demos, result.validation.accuracy) == (Resample, [], 1)
-    assert with_both > 1.5 * with_one > 0
+
+
+def test_a_dry_run_allows_for_both_controls_when_neither_ever_passes(server, lm):
+    server.script = lambda asked: answering(asked, 9000 + len(server.requests))
+    student = with_exemplars(MAPS(2, Reward(adds_up), "repair", signature=SIGNATURE))
+    target = ProgramTarget(student, CompileConfig(("reflection",), trials=1, cost=Cost.named("calls")))
+    splits = target.separate(shelves(0, 2), shelves(2, 6))
+
+    most = target.estimate(splits)["voting"].high.calls
+    target.wants_control = False
+    compile_target(target, splits)
+    before, target.wants_control = len(server.requests), True
+    compile_target(target, splits)
+
+    assert {bool(asked.exemplars) for asked in server.requests[before:]} == {False, True}
+    assert len(server.requests) - before <= most
 
 
 def test_a_sweep_holds_each_depth_against_resampling_under_the_same_checker(server, lm):
