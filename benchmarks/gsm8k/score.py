@@ -1,7 +1,8 @@
-"""Adds programs' outcomes on the default model, at each depth, to `outcomes.csv`. Rows that it has are not run again.
+"""Adds programs' outcomes, at each depth, to `outcomes.csv`. Rows that it has are not run again.
 
-Usage: python benchmarks/gsm8k/score.py gsm8k|symbolic FILE START:STOP[:STEP] PROGRAM[@DEPTH]...
+Usage: python benchmarks/gsm8k/score.py DATA[@URL] FILE START:STOP[:STEP] PROGRAM[@DEPTH]...
 
+DATA is the name that FILE's outcomes are kept under. The model is the default one, or SmolLM3-3B on the server at URL.
 A program is one of `BASELINES`, "maps-gsm8k", a program's file, or "NAME, voting" for a vote by that one's solver.
 "cot, published" has the first eight problems of the `train.jsonl` beside FILE as its exemplars.
 Outcomes are kept by name, so delete a program's lines if you change it.
@@ -22,6 +23,7 @@ from reflectune.optimizers.controls import voting_for
 
 BASELINES: dict[str, Callable[[], Strategy]] = {
     "cot": CoT,
+    "cot, zero-shot": lambda: CoT(zero_shot=True),
     "self-reflection": SelfReflection,
     "maps": MAPS,
     "maps, oracle": lambda: MAPS(gate="oracle"),
@@ -41,9 +43,11 @@ def program_named(name: str, file: Path) -> Strategy:
     return BASELINES[name]() if name in BASELINES else load(name)
 
 
-def scored(data: str, name: str, program: Strategy, problems: dict[int, Problem]) -> Iterator[outcomes.Outcome]:
+def scored(
+    runner: Runner, data: str, name: str, program: Strategy, problems: dict[int, Problem]
+) -> Iterator[outcomes.Outcome]:
     batch = list(problems.values())
-    by_depth = Runner(concurrency=32).run_depths(program.prepared_for(batch), batch, range(program.depth + 1), name)
+    by_depth = runner.run_depths(program.prepared_for(batch), batch, range(program.depth + 1), name)
     if any(result.errors for result in by_depth.values()):
         sys.exit("The model failed on some rows, so this batch is not kept. Run the command again.")
     for depth, result in by_depth.items():
@@ -53,7 +57,9 @@ def scored(data: str, name: str, program: Strategy, problems: dict[int, Problem]
 
 
 def main(data: str, file: str, rows: str, wanted: Sequence[str]) -> None:
-    dspy.configure(lm=LM())
+    data, _, url = data.partition("@")
+    dspy.configure(lm=LM("openai/smollm3-3b", api_base=url) if url else LM())
+    data, runner = f"{data}, smollm3" if url else data, Runner(concurrency=4 if url else 32)
     problems = load_problems(file)
     for name, _, depth in (each.partition("@") for each in wanted):
         program = program_named(name, Path(file))
@@ -61,7 +67,8 @@ def main(data: str, file: str, rows: str, wanted: Sequence[str]) -> None:
         done = outcomes.read()[data, name, program.depth]
         missing = [row for row in range(*map(int, rows.split(":"))) if row not in done]
         for start in range(0, len(missing), _BATCH):
-            made = list(scored(data, name, program, {row: problems[row] for row in missing[start : start + _BATCH]}))
+            batch = {row: problems[row] for row in missing[start : start + _BATCH]}
+            made = list(scored(runner, data, name, program, batch))
             known = outcomes.read()
             outcomes.append(each for each in made if each.row not in known[data, name, each.depth])
 

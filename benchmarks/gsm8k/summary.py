@@ -20,6 +20,7 @@ from reflectune.modules.shipped import NAME as COMPILED
 # It ran under version 0.1.0, which believed every recalculation.
 VOTING = f"{COMPILED}, voting, 0.1.0"
 PUBLISHED = "cot, published"
+SERVED = "symbolic, smollm3"
 KEPT = outcomes.read()
 
 
@@ -42,10 +43,10 @@ class Scored(NamedTuple):
         return f"{100 * gain.difference:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})".replace("-", "\N{MINUS SIGN}")
 
 
-def depths_of(program: str, rows: range) -> list[Scored]:
+def depths_of(program: str, rows: range, data: str = "gsm8k") -> list[Scored]:
     """Those that have every one of `rows`, the shallowest first."""
     deepest = load(COMPILED).depth if program == COMPILED else math.inf
-    depths = {depth: each for (*key, depth), each in KEPT.items() if key == ["gsm8k", program]}
+    depths = {depth: each for (*key, depth), each in KEPT.items() if key == [data, program]}
     kept = {depth: each for depth, each in depths.items() if each.keys() >= set(rows)}
     return [Scored(program, depth, [kept[depth][row] for row in rows]) for depth in sorted(kept) if depth <= deepest]
 
@@ -56,18 +57,18 @@ def headline_rows() -> range:
     return range(300, next((row for row in range(300, 600) if any(row not in each for each in scored)), 600))
 
 
-def table(lines: Sequence[Scored], compiled: Scored | None = None) -> Iterator[str]:
+def table(lines: Sequence[Scored], subject: Scored | None = None) -> Iterator[str]:
     if lines[0].program != "cot":
         sys.exit("Chain of thought lacks some rows, and every gain is measured from it. Add them with score.py.")
     titles = [f"On rows {lines[0].rows[0].row} to {lines[0].rows[-1].row}", "Depth", "Right", "Accuracy"]
     titles += ["Points over `cot`", "Calls", "Prompt tokens", "Reply tokens"]
-    titles += ["The compiled program's lead"] * bool(compiled)
+    titles += [f"The lead of `{subject.program}`"] if subject else []
     yield f"| {' | '.join(titles)} |\n{'|---' * len(titles)}|"
     for line in lines:
         cells = [f"`{line.program}`", str(line.depth), str(line.right), f"{line.right / len(line.rows):.1%}"]
         cells += [line.over(lines[0]) * (line is not lines[0]), f"{line.per_row('calls'):.1f}"]
         cells += [f"{line.per_row(count):,.0f}" for count in ("prompt_tokens", "completion_tokens")]
-        cells += [compiled.over(line) * (line != compiled)] if compiled else []
+        cells += [subject.over(line) * (line != subject)] if subject else []
         yield f"| {' | '.join(cells)} |".replace("  ", " ")
 
 
@@ -83,6 +84,11 @@ def tables() -> Iterator[str]:
     with_key = [*depths_of("maps, oracle", rows), *depths_of("resample, oracle", rows)[1:]]
     if with_key:
         yield "\n".join(table(keyless + with_key))
+
+    rows = range(0, max(KEPT[SERVED, "maps, oracle", 1]) + 1, 50)  # Each template has 50 rows.
+    plain = [*depths_of("cot", rows, SERVED), *depths_of("cot, zero-shot", rows, SERVED)]
+    maps, resample = (depths_of(name, rows, SERVED) for name in ("maps, oracle", "resample, oracle"))
+    yield "\n".join(table([*plain, maps[1], *resample[1:]], maps[1]))
 
 
 def picture(rows: range) -> bytes:

@@ -262,8 +262,8 @@ class ProgramTarget(Target):
 def automatic(student: Strategy, candidates: int, tune_solver: bool) -> list[tuple[str, int]]:
     """The `auto` optimizer: which of ours run, and how they share the trials.
 
-    On the embedded model, written reflections do no better than a plain retry, so they get no trials there. Other
-    models are unmeasured, and most of their trials go to reflection, for which the papers report gains.
+    On the embedded model, written reflections do no better than a plain retry, so they get no trials there. On other
+    models most trials go to reflection, for which the papers report gains.
     """
     rest = 0
     if variety.can_vary(student):
