@@ -52,15 +52,17 @@ def variants_of(control: Strategy) -> list[Strategy]:
 
     Each sample pays for the solver's exemplars. Without them the same cost buys more samples, and any one may pass.
     """
-    bare = _zero_shot(control) if has_checker(control) else control
+    bare = _zero_shot(control)
     return [control, bare] if exemplars_in(bare) < exemplars_in(control) else [control]
 
 
 def _zero_shot(control: Strategy) -> Strategy:
     if isinstance(control, Pipeline):
         return control.with_parts(_zero_shot)
+    if not has_checker(control):
+        return control
     bare = control.changed()
-    for predictor in bare.own_roles().values() if has_checker(control) else ():
+    for predictor in bare.own_roles().values():
         predictor.demos = []
     return bare
 

@@ -29,17 +29,33 @@ class Scored:
 
 
 class Merit(NamedTuple):
-    """A candidate's score from 0 to 1, and its cost for the average question."""
+    """A candidate's score from 0 to 1, and its cost for the average question.
+
+    Under a checker, `score` is the share of answers that pass, and `mean` is the checker's mean score.
+    """
 
     score: float
     cost: float
+    mean: float | None = None
+
+    @classmethod
+    def of(cls, result: Evaluation, cost: Cost) -> "Merit":
+        passes, mean = quality(result)
+        return cls(passes, cost.of(result.records), mean if result.grader == CHECKER else None)
+
+    @property
+    def quality(self) -> tuple[float, float]:
+        return self.score, self.score if self.mean is None else self.mean
 
 
 def cheapest_within(merits: Sequence[Merit], points: float) -> int:
-    """The place of the cheapest whose score is within `points` of the best. Of equals, the better, then the first."""
-    least = max(merit.score for merit in merits) - points / 100 - 1e-9
-    near = (place for place, merit in enumerate(merits) if merit.score >= least)
-    return min(near, key=lambda place: (merits[place].cost, -merits[place].score))
+    """The place of the cheapest that is within `points` of the best, both in passes and in mean score.
+
+    Of those that cost the same, it is the better, and then the first.
+    """
+    passes, mean = (each - points / 100 - 1e-9 for each in max(merit.quality for merit in merits))
+    near = (place for place, merit in enumerate(merits) if merit.quality[0] >= passes and merit.quality[1] >= mean)
+    return max(near, key=lambda place: (-merits[place].cost, merits[place].quality))
 
 
 class _HasResult(Protocol):
@@ -125,7 +141,7 @@ def recommend(entries: Sequence[Entry], cost: Cost) -> Entry:
 def _is_worse(entry: _HasResult, rival: _HasResult) -> bool:
     sides = [(entry.result, rival.result)]
     if rival.result.grader == CHECKER:
-        sides.append(as_compared(entry.result, rival.result))
+        sides.append((by_passes(entry.result), by_passes(rival.result)))
     gaps = (paired_by_template(mine.records, theirs.records) for mine, theirs in sides)
     # With fewer points in all, a prover may yet win more problems.
     return any(gap.is_settled and gap.difference < 0 for gap in gaps)

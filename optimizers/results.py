@@ -44,7 +44,7 @@ class Choice:
         return {"within": self.within, "averaged": self.is_averaged, **known}
 
     def words(self, cost: Cost) -> str:
-        winner, best = (f"{each.score:.1%} for {cost.words(each.cost)}" for each in (self.winner, self.best))
+        winner, best = (f"{_score_in_words(each)} for {cost.words(each.cost)}" for each in (self.winner, self.best))
         how = (
             " Votes are compared by their mean over many draws from the validation samples." if self.is_averaged else ""
         )
@@ -58,6 +58,12 @@ class Choice:
     @property
     def _points(self) -> str:
         return f"{self.within:g} point{'' if self.within == 1 else 's'}"
+
+
+def _score_in_words(merit: Merit) -> str:
+    if merit.mean is None or merit.mean == merit.score:
+        return f"{merit.score:.1%}"
+    return f"{merit.score:.1%} passed and a mean score of {merit.mean:.1%}"
 
 
 @dataclass(frozen=True)

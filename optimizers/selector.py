@@ -8,7 +8,6 @@ import dspy
 
 from ..data.proof_scale import FULL_POINTS
 from ..evaluation.records import ERROR, Evaluation
-from ..metrics.grader import CHECKER
 from .costs import Cost
 from .racing import ByDepth, Race, require_unstopped, trails
 from .ranking import Merit, Scored, as_compared, by_passes, cheapest_within, rank
@@ -140,15 +139,10 @@ class Selector:
         return entries[cheapest_within(list(map(self.merit_of, entries)), self.within or 0)] if entries else None
 
     def contenders(self) -> list[Scored]:
-        """A merit counts a checker's passes alone, so those whose mean score is not `within` reach are left out."""
-        entries = self._eligible(entry for trial in self.trials for entry in trial.by_depth.values())
-        if not entries or entries[0].result.grader != CHECKER or self.averaged:
-            return entries
-        least = self.best_of(entries).result.score - (self.within or 0) / 100 - 1e-9
-        return [entry for entry in entries if entry.result.score >= least]
+        return self._eligible(entry for trial in self.trials for entry in trial.by_depth.values())
 
     def merit_of(self, entry: Scored) -> Merit:
-        return self.averaged.get(entry) or Merit(by_passes(entry.result).score, self.cost.of(entry.result.records))
+        return self.averaged.get(entry) or Merit.of(entry.result, self.cost)
 
     def best_of(self, entries: Sequence[Scored]) -> Scored:
         """Of equals, the earliest."""

@@ -111,7 +111,7 @@ def measure(samples: Samples, repeats: int) -> dict[str, tuple[float, float]]:
                     chosen[f"{who} {rows} {aim}"] = keeping(aim, rivals, votes)
             testing = Votes(drawn(samples, np.repeat(held_out, HELD_OUT_DRAWS), random))
             for name, candidate in chosen.items():
-                totals[name] += len(held_out) * np.array(candidate(testing))
+                totals[name] += len(held_out) * np.array(candidate(testing)[:2])
     one, whole = totals["one"], totals["whole"]
     return {name: ((each[0] - one[0]) / (whole[0] - one[0]), each[1] / one[1]) for name, each in totals.items()}
 

@@ -106,8 +106,8 @@ def _averaging(stage: Stage, deep: Scored) -> Callable[[Strategy], Merit] | None
     def merit_of(program: Strategy) -> Merit:
         settings = program.settings.values
         rule = settings["stop"] and StoppingRule.model_validate(settings["stop"])
-        score, cost = votes.merit(program.depth, rule, settings["early_stop"])
-        return Merit(score * answered, cost)
+        merit = votes.merit(program.depth, rule, settings["early_stop"])
+        return merit._replace(score=merit.score * answered)
 
     return merit_of
 

@@ -205,11 +205,9 @@ class Sweeper:
         models = {f"{lm.model} {lm.kwargs}" for lm in models_of(program)}
 
         def hopeless(result: Evaluation) -> bool:
-            pairs = (as_compared(result, rival.result.on_problems_of(result.records)) for rival in rivals)
-            return any(
-                cost.of(theirs.records) <= cost.of(mine.records) and trails(mine.records, theirs.records, _LEVEL)
-                for mine, theirs in pairs
-            )
+            alike = (rival.result.on_problems_of(result.records) for rival in rivals)
+            pairs = (as_compared(result, each) for each in alike if cost.of(each.records) <= cost.of(result.records))
+            return any(trails(mine.records, theirs.records, _LEVEL) for mine, theirs in pairs)
 
         depths = self.depths_of(setting)
         label = f"Running {program.name} at depth {depths[-1]}" if program.has_layers else f"Running {program.name}"

@@ -204,6 +204,14 @@ def test_where_nothing_passes_a_cheaper_program_must_come_within_reach_in_mean_s
     assert tuned.is_direct == is_direct
 
 
+def test_where_nothing_passes_the_choice_is_told_with_its_mean_score(server, lm):
+    target = ProgramTarget(never_passing(server, 2, 1), CompileConfig(("styles",), trials=8, within=20))
+
+    result = compile_target(target, target.separate(shelves(0, 5, gold=False), shelves(10, 20, gold=False)))
+
+    assert re.findall(r"0.0% passed and a mean score of (\S+)", result.summary()[1]) == ["33.3%", "50.0%"]
+
+
 def test_a_direct_solver_gets_exemplars_though_they_have_no_working(server, lm):
     server.script = needs_exemplars_to_solve
     student = Resample(0, Reward(adds_up), signature=SIGNATURE, direct=True)
@@ -341,7 +349,7 @@ def test_a_control_under_a_checker_is_the_better_of_its_solver_and_a_zero_shot_o
     assert [len(each.demos) for each in first.program.roles().values()] == [1]
 
 
-def test_a_compile_finds_that_zero_shot_resampling_wins(server, lm):
+def test_a_compile_finds_that_zero_shot_resampling_wins(server, lm, capsys):
     def script(asked):
         return answering(asked, jars(asked) + 100 * ("Last answer" not in asked.user and not asked.exemplars))
 
@@ -353,6 +361,7 @@ def test_a_compile_finds_that_zero_shot_resampling_wins(server, lm):
     result = compile_target(target, splits)
 
     assert (type(result.program), result.program.solver.demos, result.validation.accuracy) == (Resample, [], 1)
+    assert "so the control has none" in " ".join(capsys.readouterr().err.split())
 
 
 def test_a_dry_run_allows_for_both_controls_when_neither_ever_passes(server, lm):
@@ -369,6 +378,8 @@ def test_a_dry_run_allows_for_both_controls_when_neither_ever_passes(server, lm)
 
     assert {bool(asked.exemplars) for asked in server.requests[before:]} == {False, True}
     assert len(server.requests) - before <= most
+    student.solver.demos = []
+    assert most > 1.5 * ProgramTarget(student, target.config).estimate(splits)["voting"].high.calls > 0
 
 
 def test_a_sweep_holds_each_depth_against_resampling_under_the_same_checker(server, lm):

@@ -87,7 +87,7 @@ def test_what_is_read_off_a_deep_pass_is_what_the_program_does():
             real = evaluate(program, PROBLEMS)
             rule = StoppingRule(**settings["stop"]) if "stop" in settings else None
             merit = Votes(samples).merit(7, rule, "early_stop" in settings)
-            assert merit == pytest.approx((real.accuracy, real.usage.tokens / real.n))
+            assert (merit.score, merit.cost) == pytest.approx((real.accuracy, real.usage.tokens / real.n))
             assert [len(program.cut_short(each.attempts)) for each in deep.records] == [
                 len(each.attempts) for each in real.records
             ]
