@@ -112,6 +112,11 @@ class Stage:
         return self.base.candidate.program
 
     @property
+    def student(self) -> dspy.Module:
+        """The untuned program."""
+        return self.selector.trials[0].candidate.program
+
+    @property
     def runner(self) -> Runner:
         return self.selector.race.runner
 

@@ -12,6 +12,8 @@ from ...evaluation.estimates.dry_run import Estimate, estimate_pass, extreme
 from ...modules.pipeline import Pipeline
 from ...modules.strategy import Strategy
 from ...runtime import progress
+from ...runtime.local.catalog import is_local
+from ...signatures.exemplars import SOLVE
 from ..config import CompileConfig
 from ..estimates import RACED_SHARE, beyond, estimate_opening
 from ..exemplars.effect_sampler import EffectSampler
@@ -32,11 +34,15 @@ def _run(stage: Stage) -> None:
     solvers = {role: pool for role, pool in found.pools.items() if pool and is_solver(role)}
     others = {role: pool for role, pool in found.pools.items() if pool and role not in solvers and _layers(stage, base)}
     share = _share_of_solver(stage.candidates, stage.program.depth > 0, bool(others))
+    # A single trial goes to the harvest, if there is one.
+    zero_shot = _may_drop_exemplars(stage.config, stage.program) and share > bool(solvers)
+    depths = stage.depths if share == stage.candidates else [0]
+    if zero_shot:
+        _enter_zero_shot(stage, depths)
     if solvers and share:
-        depths = stage.depths if share == stage.candidates else [0]
-        search_exemplars(replace(stage, candidates=share, depths=depths), SOLVER, solvers, depths)
-        if share < stage.candidates:
-            base = _deepened(stage)
+        search_exemplars(replace(stage, candidates=share - zero_shot, depths=depths), SOLVER, solvers, depths)
+    if (solvers or zero_shot) and 0 < share < stage.candidates:
+        base = _deepened(stage)
     if others and (layers := _layers(stage, base)):
         rest = replace(stage, base=base, candidates=last - len(stage.selector.trials), depths=layers)
         search_exemplars(rest, NAME, others)
@@ -47,6 +53,21 @@ def search_exemplars(stage: Stage, kind: str, pools: Pools, rivals: Sequence[int
     space = ExemplarSpace(stage.program, pools, stage.config.max_exemplars)
     identity = [space.pools, space.max_exemplars]
     stage.sample(f"{kind} exemplars", space, partial(EffectSampler, space), identity, rivals)
+
+
+def _may_drop_exemplars(config: CompileConfig, program: Strategy) -> bool:
+    """The built-in exemplars suit a small model. A larger one copies their brevity, and may do better with none."""
+    if not (config.tune_solver and config.max_exemplars) or SOLVER not in program.own_roles():
+        return False
+    is_built_in = list(map(dict, program.exemplars(SOLVER))) == list(SOLVE)
+    return is_built_in and not is_local(program.active_lm().model)
+
+
+def _enter_zero_shot(stage: Stage, depths: Sequence[int]) -> None:
+    program = stage.program.changed()
+    program.solver.demos = []
+    changes = [*stage.base.candidate.changes, "no exemplars for the solver"]
+    stage.enter(program, changes, depths, stage.selector.leader(depths))
 
 
 def _share_of_solver(trials: int, has_layers: bool, has_other_pools: bool) -> int:

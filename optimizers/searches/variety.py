@@ -29,7 +29,7 @@ NAME = "variety"
 
 def _run(stage: Stage) -> None:
     config, program = stage.config, stage.program
-    sets = _written(config, program, stage.train)
+    sets = _written(stage, stage.train)
     if harvester := _harvester(stage, program, stage.train):
         solved = harvest(stage.runner.run(harvester, stage.train, "Harvesting solutions"), config.metric).pools[SOLVER]
         sets = in_turn(named_sets("teacher's solutions" if config.teacher else "model's solutions", solved), sets)
@@ -98,8 +98,8 @@ def _solver_trials(stage: Stage | StageForecast, program: Strategy) -> int:
     return stage.candidates - (program.depth > 0) if stage.config.tune_solver else 0
 
 
-def _written(config: CompileConfig, program: Strategy, train: Sequence[Problem]) -> list[ExemplarSet]:
-    return written_sets(program, train if config.max_exemplars else ())
+def _written(stage: Stage | StageForecast, train: Sequence[Problem]) -> list[ExemplarSet]:
+    return written_sets(stage.student, train if stage.config.max_exemplars else ())
 
 
 def _harvester(stage: Stage | StageForecast, program: Strategy, train: Sequence[Problem]) -> Strategy | None:
@@ -110,12 +110,12 @@ def _harvester(stage: Stage | StageForecast, program: Strategy, train: Sequence[
         return None
     if config.teacher is not None:
         return taught(program.at_depth(0), config.teacher, {SOLVER})
-    return program.at_depth(0) if len(_written(config, program, train)) < wanted else None
+    return program.at_depth(0) if len(_written(stage, train)) < wanted else None
 
 
 def _estimate(stage: StageForecast) -> Estimate:
     base, (train, validation, _) = stage.largest, stage.splits
-    sets = [each.exemplars for each in _written(stage.config, base, train)]
+    sets = [each.exemplars for each in _written(stage, train)]
     paid = Estimate()
     if harvester := _harvester(stage, base, train):
         paid = estimate_pass(harvester, train).scaled(0, 1)

@@ -198,7 +198,7 @@ class ProgramTarget(Target):
             progress.notify(f"{least} does not fit the ceiling, so {self.control_name} is no candidate.")
             return None
         if exemplars_in(voting.program) < exemplars_in(control):
-            progress.notify("Resampling did better without the solver's exemplars, so the control has none.")
+            progress.notify("At this cost the solver's exemplars do not help resampling, so the control has none.")
         return voting
 
     def calibrate(self, program: Strategy, validation: Evaluation, may_pay: bool) -> None:
@@ -263,11 +263,11 @@ def automatic(student: Strategy, candidates: int, tune_solver: bool) -> list[tup
     """The `auto` optimizer: which of ours run, and how they share the trials.
 
     On the embedded model, written reflections do no better than a plain retry, so they get no trials there. On other
-    models most trials go to reflection, for which the papers report gains.
+    models they get half: the papers report gains from them, and our run on a 3B model found none over resampling.
     """
     rest = 0
     if variety.can_vary(student):
-        rest = candidates if is_local(student.active_lm().model) else candidates // 3 * (candidates >= 6)
+        rest = candidates if is_local(student.active_lm().model) else candidates // 2 * (candidates >= 6)
     varying = rest - min(rest // 3, _MOST_CONFIDENCES) if tune_solver else min(rest, 1)  # The layers are one trial.
     fitting = min(rest - varying, _MOST_CONFIDENCES)
     shares = {reflection.NAME: candidates - rest, variety.NAME: varying, scorer.NAME: fitting}

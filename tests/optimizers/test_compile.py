@@ -51,7 +51,7 @@ def data(tmp_path):
 
 def test_a_hopeless_trial_stops_after_the_first_problems_of_the_same_order(server):
     server.script = lambda asked: reply_as(asked, 1 if harvested(asked) or asked.number % 2 else asked.gold)
-    tuned = tune(CoT(), sums(100, 200))
+    tuned = tune(CoT(zero_shot=True), sums(100, 200))
     spoilt = [asked.number for asked in server.requests if harvested(asked)]
     assert (len(spoilt), len(set(spoilt))) == (3 * 16, 16)
     assert max(spoilt) > 116

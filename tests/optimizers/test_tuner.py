@@ -110,7 +110,7 @@ def test_scoring_a_program_on_problems_that_it_was_tuned_on_is_flagged(tracked, 
 
 def test_an_empty_harvest_is_reported_and_depth_is_still_tuned(server, capsys):
     server.script = lambda asked: reply_as(asked, len(asked.role))
-    tuned = tune()
+    tuned = tune(tune_solver=False)
     assert "No reflection ended right" in capsys.readouterr().err
     assert (tuned.provenance["trials"], tuned.depth) == (1, 0)
 

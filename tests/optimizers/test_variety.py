@@ -162,7 +162,7 @@ def test_a_program_that_writes_no_solutions_is_refused(server, lm):
     [
         (MAPS(), "local/smollm2-1.7b", 11, {"variety": 8, "scorer": 3}),
         (MAPS(), "local/smollm2-1.7b", 1, {"variety": 1}),
-        (MAPS(), "openai/any", 11, {"reflection": 8, "variety": 2, "scorer": 1}),
+        (MAPS(), "openai/any", 11, {"reflection": 6, "variety": 4, "scorer": 1}),
         (MAPS(), "openai/any", 5, {"reflection": 5}),
         (MAPS(), "openai/any", 0, {"reflection": 0}),
         (MAPS(gate="oracle"), "local/smollm2-1.7b", 11, {"reflection": 11}),
@@ -172,6 +172,26 @@ def test_a_program_that_writes_no_solutions_is_refused(server, lm):
 def test_auto_shares_the_trials(program, model, candidates, stages):
     with dspy.context(lm=LM(model)):
         assert dict(automatic(program, candidates, tune_solver=True)) == stages
+
+
+def held_back_by_exemplars(asked):
+    return reply_as(asked, 1 if asked.exemplars else asked.gold)
+
+
+@pytest.mark.parametrize("program", [CoT, lambda: MAPS(1)], ids=["cot", "maps"])
+def test_a_compile_drops_built_in_exemplars_that_hold_a_hosted_model_back(server, lm, tmp_path, program):
+    server.script = held_back_by_exemplars
+    save(ReflectionTuner(trials=4).compile(program(), trainset=sums(0, 4), valset=sums(30, 34)), tmp_path / "p.json")
+    tuned = load(tmp_path / "p.json")
+    assert (tuned.solver.demos, evaluate(tuned, sums(40, 44)).accuracy) == ([], 1)
+
+
+@pytest.mark.parametrize(("demos", "options"), [(worked(10, 12), {}), (None, {"tune_solver": False})])
+def test_a_solver_that_is_fixed_or_has_the_users_exemplars_is_never_tried_with_none(server, lm, demos, options):
+    server.script, program = held_back_by_exemplars, CoT()
+    program.solver.demos = demos or program.solver.demos
+    ReflectionTuner(trials=4, **options).compile(program, trainset=sums(0, 4), valset=sums(30, 34))
+    assert {bool(asked.exemplars) for asked in server.requests} == {True}
 
 
 def test_with_the_solver_fixed_the_scorer_gets_the_trials_that_variety_cannot_use():
