@@ -10,9 +10,10 @@ import dspy
 
 from ..runtime.errors import InputError
 from .input_fields import require_inputs_shown
+from .lookup import existing_file
 from .problems import Problem, make_problem
 from .proof_scale import SCALE, grade_from
-from .sources import DataChoice, existing_file
+from .sources import DataChoice
 from .split_column import FIELD, is_split_heading
 from .splits import Splits, mixed
 from .tables.columns import Column, find_column, require_column

@@ -1,30 +1,26 @@
 """Problems by a data set's name or a file's path."""
 
-import os
 import zipfile
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from ..runtime import progress
 from ..runtime.errors import InputError, require_count, unknown_name
-from .benchmarks.any_set import FORM, PREFIX, HubSet
 from .benchmarks.benchmark import Benchmark
-from .benchmarks.competitions import MATH
 from .benchmarks.imo_bench import GRADING_BENCH, PROOF_BENCH
-from .catalog import DATA_SETS, Generated, Subject, name_of
+from .catalog import DATA_SETS, Generated, Subject
 from .dealing import Dealer, in_order
 from .field_columns import Columns
 from .filters import Filter, Wanted
-from .origins import FileOrigin, GeneratedOrigin, HubOrigin, Origin, PublishedOrigin, note_repeats
+from .lookup import Source, origin_of, set_named
+from .origins import FileOrigin, HubOrigin, Origin, PublishedOrigin, note_repeats
 from .problems import SPLITS, Problem
 from .split_column import FIELD, SplitColumn
 from .splits import Splits, distinct, first_of, held_out_from, require_three_families, without_overlap
-from .typed_values import Signature, lone_input, parsed_signature, result_fields, typed_value
+from .typed_values import Signature, parsed_signature, result_fields, typed_value
 from .variants import KIND
-
-Source = str | os.PathLike[str]
 
 
 def load_problems(
@@ -303,12 +299,7 @@ class DataChoice:
 
     @cached_property
     def name(self) -> str | None:
-        """The set's own name, or None for a file."""
-        if not isinstance(self.source, str):
-            return None
-        if self.source in DATA_SETS or self.source.startswith(PREFIX):
-            return self.source
-        return None if os.path.isfile(self.source) else name_of(self.source)  # noqa: PTH113  It never raises.
+        return set_named(self.source)
 
     @property
     def _entry(self) -> Generated | Benchmark | Subject | None:
@@ -316,58 +307,6 @@ class DataChoice:
 
     @cached_property
     def _origin(self) -> Origin:
-        name, entry = self.name, self._entry
         layout = self.question, self.sheet, self.answer_is
         columns = Columns(self.question_column, self.answer_column, self.signature, self.needs_gold, *layout)
-        if entry is not None and self.signature is not None and lone_input(self.signature) != "question":
-            raise InputError(
-                f"The problems of {name} have one input, question, and this task takes "
-                f"{', '.join(self.signature.input_fields)}. Give --data a file with a column for each input."
-            )
-        if entry is not None and {columns.question, columns.answer, columns.template, columns.answer_is} != {None}:
-            raise InputError(
-                f"The columns of {name} are known. Leave out --question-column and --answer-column, as well as "
-                "--question and --answer-is, which are for files and hf: sets."
-            )
-        if name is not None and self.sheet is not None:
-            raise InputError(f"--sheet chooses among a workbook's sheets, and {name} is no workbook. Leave it out.")
-        if self.data_dir is not None and not isinstance(entry, Benchmark | Subject):
-            raise InputError(f"--data-dir holds a named benchmark's files, and {self.source} is not one. Leave it out.")
-        if name is None:
-            return FileOrigin(existing_file(self.source), columns)
-        if entry is None:
-            hub_set = HubSet(name, columns)
-            return HubOrigin(name, hub_set.read, hub_set.tables, self.seed)
-        if isinstance(entry, Generated):
-            return GeneratedOrigin(entry.level, self.seed)
-        benchmark, whole = (MATH, "math") if isinstance(entry, Subject) else (entry, name)
-        folder = None if self.data_dir is None else _existing_folder(self.data_dir)
-        read = partial(benchmark.read, whole, seed=self.seed, folder=folder)
-        return PublishedOrigin(name, read, benchmark.sizes, self.seed, benchmark.group)
-
-
-def existing_file(source: Source) -> Path:
-    path = Path(source).expanduser()
-    if path.is_dir():
-        raise InputError(
-            f"{source} is a folder. To read a publisher's files from it, name the set: --data "
-            f"{name_of(path.name) or 'NAME'} --data-dir {source} (see `reflectune list data`). Or name a file in it."
-        )
-    if path.exists():
-        return path
-    if variants := [name for name in DATA_SETS if name.partition(":")[0] == str(source).lower().partition(":")[0]]:
-        raise unknown_name("data set", str(source), variants)
-    if path.suffix or len(path.parts) > 1:
-        raise InputError(
-            f"The file {source} does not exist. Check the path; or name a set (see `reflectune list data`), or one on "
-            f"the hub as {FORM}."
-        )
-    raise unknown_name("data set", str(source), [*DATA_SETS, FORM, "the path of a file"])
-
-
-def _existing_folder(data_dir: Source) -> Path:
-    folder = Path(data_dir).expanduser()
-    if not folder.is_dir():
-        fault = "is a file" if folder.exists() else "does not exist"
-        raise InputError(f"--data-dir {data_dir} {fault}. Name the folder that holds the publisher's files.")
-    return folder
+        return origin_of(self.source, columns, self.seed, self.data_dir)

@@ -1,6 +1,5 @@
 """What every strategy shares: a first attempt, then layers for as long as the gate refuses."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ import dspy
 from ..metrics.arithmetic.recalculation import recalculated
 from ..metrics.yes_or_no import shown
 from ..runtime.adapter import checking_answers
-from ..runtime.errors import InputError, no_model
+from ..runtime.errors import InputError
 from ..runtime.lm.model_spec import LayerModel, ModelBinding, ModelSpec
 from ..runtime.replay import is_replay
 from ..runtime.streaming import in_thread
@@ -24,11 +23,11 @@ from .confidence.calibration import Calibration, digest_of, model_identity
 from .confidence.features import features_of
 from .containment import copied
 from .feedback import worded_for
-from .gates.basic import Gate, GateChoice, NoGate, Oracle
+from .gates.basic import Gate, NoGate, Oracle
 from .gates.reward import Reward
 from .gates.stopping import Standing, StoppingRule
 from .replay.answering import counting_attempts, replaying
-from .roles import roles_named, roles_of
+from .role_module import RoleModule
 from .settings import Check
 from .strategy_settings import StrategySettings
 from .task_choice import require_task_in_place
@@ -39,14 +38,13 @@ from .user_module import run_module
 WATCHERS = "reflectune_watchers"
 
 
-class Strategy(dspy.Module):
+class Strategy(RoleModule):
     """A first attempt by the solver, then one more in each layer for as long as the gate refuses.
 
     A subclass gives its solver and settings, keeps its other predictors in attributes, and defines `_retry`. This
     class is internal. Users subclass `CustomStrategy`.
     """
 
-    name: ClassVar[str]
     settings_type: ClassVar[type[StrategySettings]] = StrategySettings
     # How each setting is checked, other than a depth and a gate that must be there.
     checks: ClassVar[Mapping[str, Check]] = {}
@@ -65,19 +63,11 @@ class Strategy(dspy.Module):
     def __init__(
         self, solver: dspy.Predict, task: Task = MATH, module: dspy.Module | None = None, /, **settings: Any
     ) -> None:
-        super().__init__()
         if "depth" in settings and self._has_plain_layers:
             settings.setdefault("stop", None)
-        self.settings = self.settings_type(self.name, self.checks, **settings)
-        self.task, self.solver = task, solver
-        self._hold(module)
+        super().__init__(self.settings_type(self.name, self.checks, **settings), solver, module)
+        self.task = task
         self._require_fit_for_task()
-
-    def _hold(self, module: dspy.Module | None) -> None:
-        """A module's predictors are attributes here too, since DSPy saves nothing of a module that it has compiled."""
-        for role, each in ({} if module is None else roles_of(module)).items():
-            setattr(self, role, each)
-        self.module = module
 
     def deepcopy(self) -> Self:
         try:
@@ -121,20 +111,11 @@ class Strategy(dspy.Module):
         self.settings.provenance = provenance
 
     @property
-    def binding(self) -> ModelBinding:
-        return self.settings.binding
-
-    @binding.setter
-    def binding(self, binding: ModelBinding) -> None:
-        self.settings.binding = binding
-
-    @property
     def _has_plain_layers(self) -> bool:
         return type(self)._attempts is Strategy._attempts and self.nests and not self.writes_proofs
 
     @property
     def can_stop(self) -> bool:
-        """Whether it takes a stopping rule, and models for its layers."""
         return self._has_plain_layers and self.has_layers
 
     @property
@@ -146,27 +127,6 @@ class Strategy(dspy.Module):
     def can_be_direct(self) -> bool:
         """Whether the solver's working is our addition to the user's signature."""
         return self.module is None and not self.task.has_working
-
-    @property
-    def depth(self) -> int:
-        """The most layers that run after the first attempt."""
-        return int(self.settings.values.get("depth", 0))
-
-    @depth.setter
-    def depth(self, depth: int) -> None:
-        self.settings.update(depth=depth)
-
-    @property
-    def has_layers(self) -> bool:
-        return "depth" in self.settings.values
-
-    @property
-    def gate(self) -> Gate | None:
-        return self.settings.values.get("gate")
-
-    @gate.setter
-    def gate(self, gate: GateChoice) -> None:
-        self.settings.update(gate=gate)
 
     @property
     def checks_attempts(self) -> bool:
@@ -276,9 +236,6 @@ class Strategy(dspy.Module):
         rule = self.settings.values.get("stop") if self.can_stop else None
         return bool(rule and StoppingRule.model_validate(rule).stops(Standing.of(attempts)))
 
-    def _model_at(self, layer: int) -> LayerModel | None:
-        return layering.model_at(self.binding.layers, layer)
-
     def _made_on(self, model: LayerModel | None, question: str, make: Callable[[], Attempt]) -> Attempt:
         with layering.running_on(model):
             attempt = self._recalculated(question, make())
@@ -343,65 +300,12 @@ class Strategy(dspy.Module):
         with replaying(role, predictor, self.task, inputs), checking_answers(isinstance(self.gate, Reward)):
             return self.task.call(role, predictor, draw, inputs, self.exemplars(role))
 
-    def roles(self) -> dict[str, dspy.Predict]:
-        """The predictors that this program calls, by the names that program files and the tuner know them by."""
-        return self.own_roles() | (self.gate.roles() if self.gate else {})
-
-    def own_roles(self) -> dict[str, dspy.Predict]:
-        """The roles that are not the gate's. A user's module stands in for those of the layers that give an answer."""
-        layers = self._layer_roles()
-        if self.module is None:
-            return {"solver": self.solver, **layers}
-        return roles_of(self.module) | {role: each for role, each in layers.items() if not self._is_run_by_module(each)}
-
-    def _layer_roles(self) -> dict[str, dspy.Predict]:
-        """By default, every other attribute that holds a predictor."""
-        taken = ("solver", "module") if self.module is None else ("module", *roles_of(self.module))
-        return {role: each for role, each in vars(self).items() if isinstance(each, dspy.Predict) and role not in taken}
-
-    def _is_run_by_module(self, role: dspy.Predict) -> bool:
-        return "solution" in role.signature.output_fields
-
     def task_options(self) -> dict[str, Any]:
         """The keywords that give another strategy this one's task, with a copy of its module."""
         if self.task.is_math:
             return {}
         module = self.changed().module
         return {"signature": self.task.signature, "module": module, "same_answer": self.task.same_answer}
-
-    def named_predictors(self) -> list[tuple[str, dspy.Predict]]:
-        """Only those in use, so that DSPy's optimizers spend nothing on another style's.
-
-        A gate's are left out too: bootstrapping would make exemplars of its mistakes whenever the answer ended right.
-        """
-        in_use = {id(each) for each in self.own_roles().values()}
-        return [(name, each) for name, each in super().named_predictors() if id(each) in in_use]
-
-    def set_lm(self, lm: dspy.BaseLM, role: str | None = None) -> None:
-        """Run every predictor on `lm`, or only those of one `role`, such as "reflector" or "verifier".
-
-        As a role, "layer2" is every call of that layer and of those after it, and "samples" the gate's samples.
-        """
-        if role is not None and layering.is_place(role) and role not in self.roles():
-            self.bind_layers(self.binding.layers | {role: LayerModel.of(lm)})
-            return
-        if role is None:
-            self.bind_layers({})
-        for name in self.roles() if role is None else roles_named(role, self.name, self.roles()):
-            self.roles()[name].lm = lm
-
-    def bind_layers(self, models: Mapping[str, LayerModel]) -> None:
-        """Give these layers, and no others, models of their own."""
-        if models and not self.can_stop:
-            raise InputError(
-                f"The {self.name} program has no layers that can run on other models. Use self-consistency, resample "
-                "or maps."
-            )
-        self.binding.layers = dict(models)
-
-    def layer_models(self) -> dict[str, LayerModel]:
-        """The models of the layers that have their own, as far as the depth reaches."""
-        return layering.in_use(self.binding.layers, self.depth)
 
     def make_zero_shot(self) -> None:
         self.solver.demos = []
@@ -410,41 +314,6 @@ class Strategy(dspy.Module):
         """The role's demos, worded for the gate that runs now."""
         demos = filter(self.task.suits, self.roles()[role].demos)
         return worded_for(self.gate.feedback, demos) if self.gate else list(demos)
-
-    def main_lm(self) -> dspy.BaseLM | None:
-        """The model of roles that have none: the configured one, the one that the file names, or the solver's."""
-        if dspy.settings.lm is None and self.binding.opened is None and self.binding.main is not None:
-            self.open_role_models(ModelSpec.open)  # First, since other threads go on once `opened` is set.
-            self.binding.opened = self.binding.main.open()
-        return dspy.settings.lm or self.binding.opened or self.solver.lm
-
-    def require_main_lm(self) -> dspy.BaseLM:
-        lm = self.main_lm()
-        if lm is None:
-            raise no_model()
-        return lm
-
-    def active_lm(self) -> dspy.BaseLM:
-        """The model that solves: the first attempt's own, the solver's own, or else the main one."""
-        main = self.require_main_lm()  # This comes first, since it may open the solver's model too.
-        first = self._model_at(0)
-        return first.opened() if first else self.solver.lm or main
-
-    def role_lms(self) -> dict[str, dspy.BaseLM]:
-        """Each role's own model, or else the main one; and the model of each layer that has its own."""
-        main = self.require_main_lm()
-        roles = self.roles() if self._model_at(0) is None else self.gate.roles() if self.gate else {}
-        layers = {place: model.opened() for place, model in self.layer_models().items()}
-        return {role: each.lm or main for role, each in roles.items()} | layers
-
-    def open_role_models(self, opened: Callable[[ModelSpec], dspy.BaseLM]) -> None:
-        """Give each role the model that the program's file names for it. A new perspective gets the first one's."""
-        for role, each in self.roles().items():
-            model = self.binding.roles.get(role) or self.binding.roles.get(re.sub(r"\d+$", "1", role))
-            if each.lm is None and model is not None:
-                each.lm = opened(model)
-        for layer in self.layer_models().values():
-            layer.lm = layer.lm or opened(layer.spec)
 
     def changed(self, **settings: Any) -> Self:
         """A copy with other settings."""

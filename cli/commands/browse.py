@@ -11,7 +11,7 @@ from typer import Argument, Option
 from ...runtime.errors import InputError, unknown_name
 from ..options.declaration import Command
 from ..options.groups import GeneralOptions
-from ..render.terminal import print_json, print_table, say
+from ..render.terminal import COLUMNS, print_json, print_table, say
 
 _RECENT = 20
 
@@ -88,7 +88,7 @@ def _entries(descriptions: dict[str, str]) -> list[dict[str, Any]]:
 def _print_data_sets(entries: list[dict[str, Any]]) -> None:
     """Neighbours that share a licence and credit show them once, after the last."""
     margin = max(len(each["name"]) for each in entries) + 4
-    width = max(min(shutil.get_terminal_size().columns, 120) - margin, 30)
+    width = max(min(shutil.get_terminal_size().columns, COLUMNS) - margin, 30)
 
     def show(name: str, text: str) -> None:
         for index, line in enumerate(textwrap.wrap(text, width, break_on_hyphens=False)):

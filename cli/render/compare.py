@@ -14,10 +14,9 @@ from ...experiments.comparisons.variant_drops import Drop
 from ...experiments.layout import aligned, dollars, wrapped
 from .ranking import print_ranking
 from .scores import score_cells, score_headings
-from .terminal import counted, say, share_text
+from .terminal import COLUMNS, counted, say, share_text
 
 _MOST_IDS = 8
-_COLUMNS = 120
 
 
 def print_comparison(comparison: Comparison) -> None:
@@ -70,7 +69,7 @@ def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_colu
     table = [[shortened(cell) for cell in row] for row in (header, *rows)]
     while len(table[0]) > 1:
         end = len(table[0])
-        while max(map(len, aligned([row[:end] for row in table], text_columns).splitlines())) > _COLUMNS:
+        while max(map(len, aligned([row[:end] for row in table], text_columns).splitlines())) > COLUMNS:
             end -= 1
         say(aligned([row[:end] for row in table], text_columns) + "\n")
         table, text_columns = [[row[0], *row[end:]] for row in table], 1

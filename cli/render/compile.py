@@ -35,7 +35,7 @@ def print_result(result: CompileResult) -> None:
         return
     test, programs, start = result.test, result.tested_programs, result.target.start
     data = source_of(test["tuned"].records[0].problem)
-    say(f"On {test['tuned'].n} test problems that informed no choice, from {data}:\n")
+    say(f"On {counted(test['tuned'].n, 'test problem')} that informed no choice, from {data}:\n")
     names = {"untuned": f"{start.as_tested}:", "tuned": "new:"} if start else {"untuned": "untuned", "tuned": "tuned"}
     rows = {f"{called} {label_of(programs[name])}": test[name] for name, called in names.items()}
     votes = {f"{result.target.control_name}, {_votes(result)}": test["voting"]} if result.voting else {}

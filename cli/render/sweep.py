@@ -12,9 +12,7 @@ from ...optimizers.ranking import Scored
 from ...optimizers.sweeps.findings import OPTIMISTIC, about_depth, advice_on, verdicts_on
 from ...optimizers.sweeps.results import Sweep, SweepTrial
 from .scores import print_checker_notice, print_other_outcomes, score_cells, score_headings
-from .terminal import say
-
-_COLUMNS = 120
+from .terminal import COLUMNS, say
 
 
 def document(swept: Sweep) -> dict[str, Any]:
@@ -87,7 +85,7 @@ def _print_table(trials: list[SweepTrial], swept: Sweep) -> None:
         return aligned([["Program", *header, ""], *rows], text_columns=1).split("\n")
 
     table = lines(trial.name for trial in trials)
-    if max(map(len, table)) > _COLUMNS:
+    if max(map(len, table)) > COLUMNS:
         top, *rows = lines(f"  {trial.label.removeprefix(trial.setting).removeprefix(', ')}" for trial in trials)
         table = [top]
         for setting, group in groupby(zip(trials, rows, strict=True), lambda pair: _setting_name(pair[0])):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ...modules.strategy import Strategy
     from ...runtime.budget.usage import Usage
 
-_COLUMNS = 120
+COLUMNS = 120
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -24,7 +24,7 @@ def say(text: str = "") -> None:
 
 def say_wrapped(text: str, indent: int = 0) -> None:
     """For sentences, whose further lines get `indent` spaces. A name or a flag is never broken."""
-    wrapper = textwrap.TextWrapper(_COLUMNS, "", " " * indent, break_long_words=False, break_on_hyphens=False)
+    wrapper = textwrap.TextWrapper(COLUMNS, "", " " * indent, break_long_words=False, break_on_hyphens=False)
     say("\n".join(map(wrapper.fill, text.split("\n"))))
 
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import dspy
 
-from ...data.sources import Source
+from ...data.lookup import Source
 from ...evaluation.estimates.dry_run import Estimate, estimate_judging
 from ...evaluation.judging import judges_of
 from ...metrics.dspy_metrics import Metric, answer_match

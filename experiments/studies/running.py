@@ -9,7 +9,7 @@ from typing import Any
 
 import dspy
 
-from ...data.sources import Source
+from ...data.lookup import Source
 from ...evaluation.estimates.dry_run import Estimate
 from ...evaluation.runner import DEFAULT_CONCURRENCY, Runner
 from ...evaluation.runs.logging import paid_figures

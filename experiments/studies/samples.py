@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ...data.benchmarks.any_set import PREFIX
 from ...data.catalog import DATA_SETS, Generated, name_of
+from ...data.lookup import Source
 from ...data.problems import Problem
-from ...data.sources import DataChoice, Source
+from ...data.sources import DataChoice
 from ...runtime import progress
 from ...runtime.errors import InputError, ReflectuneError
 from .study_file import DataEntry
