@@ -1,6 +1,6 @@
 """What the same cost buys without reflection."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -59,11 +59,13 @@ def variants_of(control: Strategy) -> list[Strategy]:
 def _zero_shot(control: Strategy) -> Strategy:
     if isinstance(control, Pipeline):
         return control.with_parts(_zero_shot)
-    if not has_checker(control):
-        return control
-    bare = control.changed()
-    for predictor in bare.own_roles().values():
-        predictor.demos = []
+    return without_exemplars(control, control.own_roles()) if has_checker(control) else control
+
+
+def without_exemplars(program: Strategy, roles: Iterable[str]) -> Strategy:
+    bare = program.changed()
+    for role in roles:
+        bare.roles()[role].demos = []
     return bare
 
 

@@ -55,13 +55,24 @@ def estimate_control(control: Strategy, like: Estimate, problems: Sequence[Probl
 
 def _estimate_matched(control: Strategy, like: Estimate, problems: Sequence[Problem], cost: Cost) -> Estimate:
     attempt = estimate_pass(control.at_depth(0), problems)
-    depths = [_ratio(like.high, attempt.high, unit) for unit in ("calls", cost.unit)]
-    deepest = control.at_depth(min(math.ceil(max(2, *depths)), DEEPEST, deepest_recorded(control)))
+
+    def reaching(each: Usage) -> Strategy:
+        depths = [_ratio(like.high, each, unit) for unit in ("calls", cost.unit)]
+        return control.at_depth(min(math.ceil(max(2, *depths)), DEEPEST, deepest_recorded(control)))
+
+    deepest = reaching(attempt.high)
+    # Short replies make no more tokens in all, but it takes more of them to reach the cost.
+    most, most_calls = (estimate_pass(each, problems) for each in (deepest, reaching(attempt.low)))
     # A vote has at least three voters. Under a gate, retries go only to the problems that it refused.
     least = 0 if control.checks_attempts else _FEWEST_VOTES
     matched = attempt.scaled(0, 0, min(max(_ratio(like.typical, attempt.typical, cost.unit), least), deepest.depth + 1))
     stored = estimate_opening(control, problems) if control.checks_attempts else attempt
-    return estimate_pass(deepest, problems).scaled(0, 1, 0) + beyond(matched, stored)
+    return with_calls_of(most_calls, most).scaled(0, 1, 0) + beyond(matched, stored)
+
+
+def with_calls_of(other: Estimate, estimate: Estimate) -> Estimate:
+    """`estimate`, allowing for as many calls as `other` may make."""
+    return replace(estimate, high=replace(estimate.high, calls=max(estimate.high.calls, other.high.calls)))
 
 
 def _ratio(usage: Usage, other: Usage, unit: str) -> float:

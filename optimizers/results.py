@@ -40,7 +40,7 @@ class Choice:
 
     def figures(self) -> dict[str, Any]:
         merits = {"winner": self.winner, "best": self.best}
-        known = {name: {"score": each.score, "cost": finite(each.cost)} for name, each in merits.items()}
+        known = {name: {**each._asdict(), "cost": finite(each.cost)} for name, each in merits.items()}
         return {"within": self.within, "averaged": self.is_averaged, **known}
 
     def words(self, cost: Cost) -> str:

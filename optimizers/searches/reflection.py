@@ -15,6 +15,7 @@ from ...runtime import progress
 from ...runtime.local.catalog import is_local
 from ...signatures.exemplars import SOLVE
 from ..config import CompileConfig
+from ..controls import without_exemplars
 from ..estimates import RACED_SHARE, beyond, estimate_opening
 from ..exemplars.effect_sampler import EffectSampler
 from ..exemplars.harvest import SOLVER, Harvest, Pools, harvest, is_solver, solvers_of, taught
@@ -23,26 +24,27 @@ from ..selector import Trial
 from ..stage import Search, Stage, StageForecast
 
 NAME = "reflection"
+# A zero-shot solver takes one trial, and another if it wins. That must leave one for the harvest.
+_FEWEST_FOR_ZERO_SHOT = 3
 
 
 def _run(stage: Stage) -> None:
-    found = _harvest(stage)
+    last = len(stage.selector.trials) + stage.candidates
+    if roles := _roles_to_try_zero_shot(stage, stage.program):
+        base = _after_zero_shot(stage, roles)
+        stage = replace(stage, base=base, candidates=last - len(stage.selector.trials))
+    found, base = _harvest(stage), stage.base
     stage.report.harvest = found.figures()
     if isinstance(stage.program, Pipeline):  # Its metric scores the whole, and cannot tell what one layer did.
         del stage.report.harvest["fixed"], stage.report.harvest["kept"]
-    base, last = stage.base, len(stage.selector.trials) + stage.candidates
     solvers = {role: pool for role, pool in found.pools.items() if pool and is_solver(role)}
     others = {role: pool for role, pool in found.pools.items() if pool and role not in solvers and _layers(stage, base)}
     share = _share_of_solver(stage.candidates, stage.program.depth > 0, bool(others))
-    # A single trial goes to the harvest, if there is one.
-    zero_shot = _may_drop_exemplars(stage.config, stage.program) and share > bool(solvers)
-    depths = stage.depths if share == stage.candidates else [0]
-    if zero_shot:
-        _enter_zero_shot(stage, depths)
     if solvers and share:
-        search_exemplars(replace(stage, candidates=share - zero_shot, depths=depths), SOLVER, solvers, depths)
-    if (solvers or zero_shot) and 0 < share < stage.candidates:
-        base = _deepened(stage)
+        depths = stage.depths if share == stage.candidates else [0]
+        search_exemplars(replace(stage, candidates=share, depths=depths), SOLVER, solvers, depths)
+        if share < stage.candidates:
+            base = _deepened(stage)
     if others and (layers := _layers(stage, base)):
         rest = replace(stage, base=base, candidates=last - len(stage.selector.trials), depths=layers)
         search_exemplars(rest, NAME, others)
@@ -55,19 +57,23 @@ def search_exemplars(stage: Stage, kind: str, pools: Pools, rivals: Sequence[int
     stage.sample(f"{kind} exemplars", space, partial(EffectSampler, space), identity, rivals)
 
 
-def _may_drop_exemplars(config: CompileConfig, program: Strategy) -> bool:
-    """The built-in exemplars suit a small model. A larger one copies their brevity, and may do better with none."""
-    if not (config.tune_solver and config.max_exemplars) or SOLVER not in program.own_roles():
-        return False
-    is_built_in = list(map(dict, program.exemplars(SOLVER))) == list(SOLVE)
-    return is_built_in and not is_local(program.active_lm().model)
+def _roles_to_try_zero_shot(stage: Stage | StageForecast, program: Strategy) -> list[str]:
+    """The built-in exemplars are terse, to suit a small model. A larger one may do better with none."""
+    config = stage.config
+    if not (config.tune_solver and config.max_exemplars) or stage.candidates < _FEWEST_FOR_ZERO_SHOT:
+        return []
+    if is_local(program.active_lm().model):
+        return []
+    return [role for role in solvers_of(program) if list(map(dict, program.exemplars(role))) == list(SOLVE)]
 
 
-def _enter_zero_shot(stage: Stage, depths: Sequence[int]) -> None:
-    program = stage.program.changed()
-    program.solver.demos = []
-    changes = [*stage.base.candidate.changes, "no exemplars for the solver"]
-    stage.enter(program, changes, depths, stage.selector.leader(depths))
+def _after_zero_shot(stage: Stage, roles: Sequence[str]) -> Trial:
+    """The better of the base and its zero-shot form. It goes first, since harvested solutions mimic exemplars."""
+    changes = [*stage.base.candidate.changes, "the solver's default exemplars dropped"]
+    trial = stage.enter(without_exemplars(stage.program, roles), changes, [0], stage.selector.leader([0]))
+    if stage.program.depth:
+        return _deepened(stage)
+    return trial if trial.best is stage.selector.leader() else stage.base
 
 
 def _share_of_solver(trials: int, has_layers: bool, has_other_pools: bool) -> int:
@@ -85,7 +91,8 @@ def _layers(stage: Stage, base: Trial) -> list[int]:
 def _deepened(stage: Stage) -> Trial:
     """The solver with the best first attempts, at every depth; or the stage's base, if that is as good."""
     selector, first = stage.selector, stage.selector.leader([0])
-    if first is None or len(selector.trial_of(first).by_depth) > 1:
+    at_full_depth = [trial.candidate.program for trial in selector.trials if len(trial.by_depth) > 1]
+    if first is None or selector.trial_of(first).candidate.program in at_full_depth:
         return stage.base
     label = f"Trial {len(selector.trials)}: the best solver, at full depth"
     deepened = selector.enter(replace(selector.trial_of(first).candidate, optimizer=NAME), stage.depths, label)
@@ -146,6 +153,11 @@ def _estimate(stage: StageForecast) -> Estimate:
     # An earlier search may have put another program in the student's place.
     harvests = [_estimate_harvest(stage, each) for each in (student, *stage.bases[1:])]
     harvesting = replace(harvests[0], high=extreme(max, [each.high for each in harvests]))
+    zero_shot = Estimate()
+    if roles := _roles_to_try_zero_shot(stage, student):
+        first_attempts = estimate_pass(without_exemplars(student, roles).at_depth(0), stage.splits.validation)
+        zero_shot = first_attempts.scaled(0, 1, RACED_SHARE) + stage.whole.scaled(0, student.depth > 0, 0)
+        trials -= 1
     firsts = _share_of_solver(trials, student.depth > 0, _reflects(student)) if stage.config.tune_solver else 0
     first_attempts = estimate_pass(stage.largest.at_depth(0), stage.splits.validation)
     solvers = first_attempts.scaled(0, firsts, firsts * RACED_SHARE)
@@ -153,7 +165,7 @@ def _estimate(stage: StageForecast) -> Estimate:
     shared = estimate_opening(stage.largest, stage.splits.validation) if _reflects(student) else Estimate()
     rest = trials - firsts
     layers = beyond(stage.whole, shared).scaled(0, rest, rest * RACED_SHARE)
-    return harvesting + solvers + layers + shared.scaled(0, 0, firsts > 0)
+    return zero_shot + harvesting + solvers + layers + shared.scaled(0, 0, firsts > 0)
 
 
 def _estimate_harvest(stage: StageForecast, program: Strategy) -> Estimate:

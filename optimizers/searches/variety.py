@@ -1,5 +1,6 @@
 """The `variety` optimizer: whole sets of exemplars compete for the first attempt, and the rest become MAPS's layers."""
 
+import re
 from collections.abc import Sequence
 
 import dspy
@@ -38,9 +39,7 @@ def _run(stage: Stage) -> None:
         return
     exemplars = first.exemplars if first else program.solver.demos
     candidate = _candidate(config, program, exemplars, [each.exemplars for each in others])
-    changes = list(stage.base.candidate.changes)
-    if first:
-        changes.append(f"{first.name} for the solver")
+    changes = _changes_with(stage, first) if first else list(stage.base.candidate.changes)
     if _rereads(program):
         changes.append("layers that reread under other exemplars")
     changes += scorer.recalculation_in(candidate, program)
@@ -63,8 +62,13 @@ def _ranked(stage: Stage, sets: list[ExemplarSet]) -> tuple[ExemplarSet | None, 
 def _first_attempts(stage: Stage, chosen: ExemplarSet) -> Scored:
     program = stage.program.changed()
     program.solver.demos = [dspy.Example(**each) for each in chosen.exemplars]
-    changes = [*stage.base.candidate.changes, f"{chosen.name} for the solver"]
-    return stage.enter(program, changes, [0], rival=stage.selector.leader([0])).best
+    return stage.enter(program, _changes_with(stage, chosen), [0], rival=stage.selector.leader([0])).best
+
+
+def _changes_with(stage: Stage, chosen: ExemplarSet) -> list[str]:
+    """A set takes the place of whatever exemplars an earlier search gave the solver."""
+    kept = (each for each in stage.base.candidate.changes if not re.search("solver.* exemplar|for the solver$", each))
+    return [*kept, f"{chosen.name} for the solver"]
 
 
 def _candidate(

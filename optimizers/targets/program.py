@@ -32,9 +32,18 @@ from ...tracking.runs import Run
 from .. import dspy_optimizers, searches
 from ..calibration.calibrating import CalibrationReport, calibrate
 from ..config import AUTO, CompileConfig
-from ..controls import RESAMPLING, VOTING, CostMatchedBaseline, exemplars_in, has_checker, is_plain, voting_for
-from ..estimates import dearness, estimate_control, estimate_judge, with_more_exemplars
-from ..exemplars.harvest import is_solver
+from ..controls import (
+    RESAMPLING,
+    VOTING,
+    CostMatchedBaseline,
+    exemplars_in,
+    has_checker,
+    is_plain,
+    voting_for,
+    without_exemplars,
+)
+from ..estimates import dearness, estimate_control, estimate_judge, with_calls_of, with_more_exemplars
+from ..exemplars.harvest import is_solver, solvers_of
 from ..plotting import log_trials_plot
 from ..ranking import Scored
 from ..replays import fitted_to_replays, replays_among
@@ -238,6 +247,9 @@ class ProgramTarget(Target):
             largest, whole = max(passes, key=lambda pair: dearness(pair[1]))
         if self._can_vote:
             voting = estimate_control(voting_for(largest), whole, validation, config.cost)
+            if config.tune_solver:  # The winner's solver may have a shorter prompt, and so get more votes.
+                bare = voting_for(without_exemplars(largest, solvers_of(largest)))
+                voting = with_calls_of(estimate_control(bare, whole, validation, config.cost), voting)
             if config.layer_lms:
                 voting = escalation.estimate_voting(largest, config.layer_lms, validation, config.cost)
             parts["voting"] = voting.scaled(0, 1 + len(test) / len(validation))
@@ -265,10 +277,11 @@ def automatic(student: Strategy, candidates: int, tune_solver: bool) -> list[tup
     On the embedded model, written reflections do no better than a plain retry, so they get no trials there. On other
     models they get half: the papers report gains from them, and our run on a 3B model found none over resampling.
     """
-    rest = 0
+    rest, is_embedded = 0, is_local(student.active_lm().model)
     if variety.can_vary(student):
-        rest = candidates if is_local(student.active_lm().model) else candidates // 2 * (candidates >= 6)
+        rest = candidates if is_embedded else candidates // 2 * (candidates >= 6)
     varying = rest - min(rest // 3, _MOST_CONFIDENCES) if tune_solver else min(rest, 1)  # The layers are one trial.
     fitting = min(rest - varying, _MOST_CONFIDENCES)
-    shares = {reflection.NAME: candidates - rest, variety.NAME: varying, scorer.NAME: fitting}
+    reflecting = candidates - (rest if is_embedded else varying + fitting)
+    shares = {reflection.NAME: reflecting, variety.NAME: varying, scorer.NAME: fitting}
     return [(name, share) for name, share in shares.items() if share] or [(reflection.NAME, 0)]

@@ -65,7 +65,7 @@ def test_the_solvers_exemplars_are_judged_on_first_attempts_and_only_the_best_go
         return reply_as(asked, asked.gold if asked.number < 100 or harvested(asked) else len(asked.role))
 
     server.script = script
-    tuned = tune(trials=6)
+    tuned = tune(MAPS(2, style="compact", zero_shot=True), trials=6)
     solvers = {role: {a.text.removesuffix(a.user) for a in server.requests if a.role == role} for role in server.roles}
     assert (len(solvers["solver"]), len(solvers["sample"])) == (5, 2)
     assert (tuned.depth, tuned.provenance["validation"]["accuracy"]) == (0, 1)
@@ -101,7 +101,8 @@ def test_a_vote_has_three_voters_even_if_two_are_nearer_in_cost(server):
 
 def test_a_ceiling_that_rules_out_layers_gives_their_trials_to_the_solver(server):
     server.script = taught
-    provenance = tune(trials=7, cost="calls", max_cost_per_question=1.5, keep="voting").provenance
+    student = MAPS(2, style="compact", zero_shot=True)
+    provenance = tune(student, trials=7, cost="calls", max_cost_per_question=1.5, keep="voting").provenance
     assert (provenance["searches"][0]["candidates"], provenance["voting"]) == (5, None)
 
 

@@ -51,7 +51,7 @@ def test_the_untuned_program_wins_when_exemplars_hurt(server):
         return reply_as(asked, 1 if spoilt or asked.role == "solver" else asked.gold)
 
     server.script = script
-    tuned = tune()
+    tuned = tune(MAPS(2, style="compact", zero_shot=True))
     assert (tuned.provenance["best_trial"], tuned.provenance["trials"], tuned.depth) == (0, 4, 1)
     assert tuned.provenance["validation"]["accuracy"] == 1
 

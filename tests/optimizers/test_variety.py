@@ -1,6 +1,7 @@
 """MAPS's reread style, the variety optimizer, and how `auto` shares a compile's trials."""
 
 import json
+import re
 from pathlib import Path
 
 import dspy
@@ -11,6 +12,7 @@ from reflectune import LM, MAPS, CoT, InputError, ProgramOfThought, ReflectionTu
 from reflectune.optimizers import effort
 from reflectune.optimizers.exemplars.sets import written_sets
 from reflectune.optimizers.targets.program import automatic
+from reflectune.signatures.exemplars import SOLVE_IN_FULL
 
 QUESTION = "What is 5 + 1000?"
 
@@ -52,6 +54,9 @@ def test_layers_run_without_exemplars(server, lm):
 class Holder(dspy.Module):
     def __init__(self, program):
         self.program = program
+
+    def forward(self, question):
+        return self.program(question=question)
 
 
 def test_files_and_dspys_state_keep_the_layers_exemplars(server, lm):
@@ -175,15 +180,44 @@ def test_auto_shares_the_trials(program, model, candidates, stages):
 
 
 def held_back_by_exemplars(asked):
-    return reply_as(asked, 1 if asked.exemplars else asked.gold)
+    return reply_as(asked, 1 if asked.exemplars and asked.number % 2 else asked.gold)
 
 
-@pytest.mark.parametrize("program", [CoT, lambda: MAPS(1)], ids=["cot", "maps"])
-def test_a_compile_drops_built_in_exemplars_that_hold_a_hosted_model_back(server, lm, tmp_path, program):
+@pytest.mark.parametrize(
+    ("program", "optimizer", "trials"),
+    [(CoT, "reflection", 4), (lambda: Holder(CoT()), "reflection", 4), (MAPS, "reflection", 4), (MAPS, "auto", 7)],
+)
+def test_a_compile_drops_built_in_exemplars_that_hold_a_hosted_model_back(server, lm, program, optimizer, trials):
     server.script = held_back_by_exemplars
-    save(ReflectionTuner(trials=4).compile(program(), trainset=sums(0, 4), valset=sums(30, 34)), tmp_path / "p.json")
-    tuned = load(tmp_path / "p.json")
-    assert (tuned.solver.demos, evaluate(tuned, sums(40, 44)).accuracy) == ([], 1)
+    tuner = ReflectionTuner(optimizer=optimizer, trials=trials)
+    tuned = tuner.compile(program(), trainset=sums(0, 4), valset=sums(30, 34))
+    assert evaluate(tuned, sums(40, 44)).accuracy == 1
+    assert {asked.exemplars for asked in server.requests if asked.role == "solver" and asked.number < 4} == {0}
+
+
+def test_a_set_that_beats_the_zero_shot_solver_is_told_alone(server, cli):
+    fuller = SOLVE_IN_FULL[0]["solution"]
+    server.script = lambda asked: reply_as(asked, asked.gold) if fuller in asked.text else held_back_or_wrong(asked)
+    data = write_problems(Path("sums.jsonl"), sums(100, 160))
+    sizes = ["--train-size", 2, "--val-size", 10, "--test-size", 1, "--depth", 1]
+    told = " ".join(cli("compile", "--data", data, *sizes, *server.flags).out.split())
+    assert re.search(r"on validation: [^.]*with set 1 of the built-in fuller solutions for the solver", told)
+
+
+def held_back_or_wrong(asked):
+    return reply_as(asked, asked.gold if not asked.exemplars and asked.number % 2 else 1)
+
+
+def test_a_dry_run_allows_for_the_many_votes_of_a_zero_shot_winner(server, cli):
+    def script(asked):
+        is_right = asked.role == "solver" and not asked.exemplars and asked.number % 2
+        return reply_as(asked, asked.gold if is_right else len(server.requests) + 5000)
+
+    server.script = script
+    command = ["compile", "--data", write_problems(Path("sums.jsonl"), sums(100, 160)), *server.flags, "--json"]
+    command += ["--optimizer", "reflection", "--trials", 4, "--train-size", 1, "--val-size", 4, "--test-size", 1]
+    voting, report = cli(*command, "--dry-run").json["parts"]["voting"], cli(*command).json
+    assert 20 < report["voting"]["votes"] <= voting["high"]["calls"] / 5
 
 
 @pytest.mark.parametrize(("demos", "options"), [(worked(10, 12), {}), (None, {"tune_solver": False})])
@@ -197,6 +231,8 @@ def test_a_solver_that_is_fixed_or_has_the_users_exemplars_is_never_tried_with_n
 def test_with_the_solver_fixed_the_scorer_gets_the_trials_that_variety_cannot_use():
     with dspy.context(lm=LM()):
         assert dict(automatic(MAPS(), 2, tune_solver=False)) == {"variety": 1, "scorer": 1}
+    with dspy.context(lm=LM("openai/any")):
+        assert dict(automatic(MAPS(), 31, tune_solver=False)) == {"reflection": 27, "variety": 1, "scorer": 3}
 
 
 @pytest.mark.parametrize(
