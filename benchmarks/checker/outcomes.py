@@ -27,6 +27,12 @@ class Outcome(NamedTuple):
         return self.passed and attempts >= len(self.tokens), self.tokens[min(attempts, len(self.tokens)) - 1]
 
 
+def rows_in(text: str) -> range:
+    """The rows that A..B names, B among them."""
+    first, last = map(int, text.split(".."))
+    return range(first, last + 1)
+
+
 def read() -> dict[tuple[str, str, str, int], Outcome]:
     with FILE.open(newline="", encoding="utf-8") as file:
         _, *lines = csv.reader(file)

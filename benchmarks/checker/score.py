@@ -114,7 +114,7 @@ def run(name: str, task: Task, problem: dspy.Example, most: int) -> tuple[bool, 
 
 def main(url: str, task: str, split: str, rows: str, attempts: str, *programs: str) -> None:
     dspy.configure(lm=reflectune.LM(MODEL, api_base=url, max_tokens=REPLY_TOKENS))
-    problems, (first, _, last) = TASKS[task].problems(split), rows.partition("..")
+    problems = TASKS[task].problems(split)
 
     def score(name: str, row: int) -> None:
         key = (task, split, name, row)
@@ -126,7 +126,7 @@ def main(url: str, task: str, split: str, rows: str, attempts: str, *programs: s
 
     kept = outcomes.read()
     for name in programs:
-        map_concurrently(partial(score, name), range(int(first), int(last) + 1), CONCURRENCY)
+        map_concurrently(partial(score, name), outcomes.rows_in(rows), CONCURRENCY)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 """Prints accuracy against tokens from `outcomes.csv`, and each program's leads. No model is called.
 
-Usage: python benchmarks/checker/summary.py TASK SPLIT [PICTURE.png]
+Usage: python benchmarks/checker/summary.py TASK SPLIT A..B [PICTURE.png]
 
-A lead is at equal tokens or less: a rival may make the fewest attempts that cost at least as much. One lead is over the
-most accurate peer, and one is over the program's control. There is no lead if a rival was not run that far.
+A lead is at equal tokens or less: a rival may make the fewest attempts that cost at least as much. The rivals are the
+most accurate peer, the program's control, and untuned MAPS. There is no lead if a rival was not run that far.
 The picture leaves out a program that has been run on only some of the problems.
 """
 
@@ -19,10 +19,12 @@ import outcomes
 from reflectune.evaluation.plots import drawing
 from reflectune.evaluation.statistics.intervals import PairedDifference, accuracy_interval
 
+UNTUNED = "maps-repair-direct@128"
 # How the picture shows the programs of the test. Any other goes by its own name.
 SERIES = {
     "sorter@128": ("Compiled MAPS", drawing.BLUE, "o"),
-    "maps-repair-direct@128": ("Untuned MAPS", drawing.PURPLE, "^"),
+    "sorter-2@128": ("Compiled MAPS", drawing.BLUE, "o"),
+    UNTUNED: ("Untuned MAPS", drawing.PURPLE, "^"),
     "control-of-sorter@128": ("Resampling with the compiled solver", drawing.ORANGE, "s"),
     "best-of-n:predict:labelled@128": ("dspy.BestOfN", drawing.INK, "D"),
     "refine:wrapped:json@128": ("dspy.Refine", drawing.GREEN, "v"),
@@ -67,7 +69,7 @@ def lead_of(point: Point, curves: Sequence[list[Point]]) -> str:
         return ""
     rival = max(matched, key=lambda each: each.accuracy)
     lead = PairedDifference.of_independent([passed - rival.passed[row] for row, passed in point.passed.items()])
-    low, high = (f"{100 * end:+.0f}" for end in lead.interval)
+    low, high = (f"{100 * end:+z.0f}" for end in lead.interval)
     return f"{100 * lead.difference:+.0f} ({low} to {high}) over `{rival.program}` with {rival.attempts}"
 
 
@@ -89,19 +91,23 @@ def picture(curves: Sequence[list[Point]], title: str) -> bytes:
     return drawing.to_bytes(figure, "png")
 
 
-def main(task: str, split: str, path: str | None = None) -> None:
-    chosen = [each for each in outcomes.read().values() if (each.task, each.split) == (task, split)]
-    curves = [curve_of(list(rows)) for _, rows in groupby(chosen, key=lambda each: each.program)]
+def main(task: str, split: str, rows: str, path: str | None = None) -> None:
+    wanted = {(task, split, row) for row in outcomes.rows_in(rows)}
+    chosen = [each for each in outcomes.read().values() if (each.task, each.split, each.row) in wanted]
+    curves = [curve_of(list(group)) for _, group in groupby(chosen, key=lambda each: each.program)]
     peers = [curve for curve in curves if is_peer(curve[0].program)]
-    print("| Program | Attempts | Passed | Tokens | Lead over the peers | Over its control |\n" + "|---" * 6 + "|")
+    print("| Program | Attempts | Passed | Tokens | Lead over the peers | Over its control | Over untuned MAPS |")
+    print("|---" * 7 + "|")
     for point in (point for curve in curves for point in curve):
         control = [curve for curve in curves if curve[0].program == outcomes.CONTROL + point.program]
+        untuned = [curve for curve in curves if curve[0].program == UNTUNED != point.program]
+        leads = [lead_of(point, rivals) for rivals in (peers, control, untuned)]
         cells = [f"`{point.program}`", str(point.attempts), f"{sum(point.passed.values())}/{len(point.passed)}"]
-        print(f"| {' | '.join([*cells, f'{point.tokens:,.0f}', lead_of(point, peers), lead_of(point, control)])} |")
+        print(f"| {' | '.join([*cells, f'{point.tokens:,.0f}', *leads])} |")
     if path:
         most = max(len(curve[0].passed) for curve in curves)
         whole = [curve for curve in curves if len(curve[0].passed) == most]
-        Path(path).write_bytes(picture(whole, f"SmolLM3-3B with a checker: {task} task, {split} problems"))
+        Path(path).write_bytes(picture(whole, f"SmolLM3-3B with a checker: {task} task, {split} problems {rows}"))
 
 
 if __name__ == "__main__":
