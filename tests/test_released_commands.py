@@ -73,10 +73,11 @@ def test_a_compile_a_sweep_and_an_open_account_resume(released, cli, server, tmp
     roles, paid_for = prompts_and_settings(), len(server.requests)
 
     assert cli("report", compiled["run_id"]).code == cli("report", swept["run_id"]).code == 0
-    for command, before in ((compiling, compiled), (sweeping, swept)):
-        assert scores(cli(*command).json) == scores(before)
+    untuned, zero_shot, *searched = scores(cli(*compiling).json)  # The release tried no zero-shot solver.
+    assert [untuned, *searched] == scores(compiled)
+    assert scores(cli(*sweeping).json) == scores(swept)
     assert prompts_and_settings() == roles
     assert cli(*limited, 5).code == 3
-    assert len(server.requests) == paid_for
+    assert [asked.exemplars for asked in server.requests[paid_for:]] == [0] * zero_shot[0]
     resumed = cli(*limited, 12).json
     assert (resumed["n"], resumed["paid_calls"], resumed["spent"]["calls"]) == (12, 7, 12)
